@@ -1,0 +1,11 @@
+//! Starts real servers on loopback for ozk's own tests. A failure here panics.
+#![forbid(unsafe_code)]
+
+mod nginx;
+mod pki;
+mod server;
+
+pub use nginx::Nginx;
+pub use pki::Pki;
+pub use server::{Server, free_port, installed};
+pub use tempfile::{TempDir, tempdir};
