@@ -1,2 +1,26 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
+
+mod body;
+mod builder;
+mod escape;
+mod finding;
+mod json;
+mod known;
+mod masker;
+mod names;
+mod scan;
+mod scoped;
+mod style;
+mod view;
+mod writer;
+
+pub use body::Extent;
+pub use builder::MaskerBuilder;
+pub use masker::Masker;
+pub use ozk_core::{Error, Redact, Result, Secret};
+pub use scoped::Scoped;
+pub use writer::Writer;
+
+/// What stands in for JSON or a body that cannot be parsed, and so cannot be masked.
+pub const MASKING_FAILED: &str = "<redacted:masking-failed>";

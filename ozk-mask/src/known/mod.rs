@@ -1,0 +1,115 @@
+//! Finds known secrets: as written, and under layers of escapes.
+
+mod extra;
+mod group;
+mod registry;
+mod sieve;
+
+use std::borrow::Cow;
+
+use zeroize::Zeroizing;
+
+pub(crate) use self::registry::Registry;
+use crate::escape::Escaping;
+use crate::finding::{Finding, merge};
+
+/// Enough for a URL inside JSON inside a JSON log line.
+const MAX_LAYERS: usize = 3;
+
+/// What one byte can become under three layers: `\\\\u002B`.
+const LONGEST_ESCAPE: usize = 9;
+
+/// The registered secrets, and those of one scope.
+#[derive(Clone, Copy)]
+pub(crate) struct Known<'a> {
+    pub(crate) registry: &'a Registry,
+    pub(crate) extra: &'a [&'a str],
+}
+
+impl Known<'_> {
+    pub(crate) fn find(self, text: &[u8], findings: &mut Vec<Finding>) {
+        if self.registry.groups().next().is_some() || !self.extra.is_empty() {
+            self.find_under(MAX_LAYERS, text, findings);
+        }
+    }
+
+    /// How far from the end of a cut text an unfinished secret can start.
+    pub(crate) fn longest_form(self) -> usize {
+        let registered = self.registry.groups().map(|group| group.longest_form());
+        let extra = self.extra.iter().map(|secret| longest_form(secret));
+        registered.chain(extra).max().unwrap_or(0)
+    }
+
+    /// Decoding the text, rather than listing each secret's encodings, catches every
+    /// encoder's choice of what to escape, and in which case.
+    fn find_under(self, layers: usize, text: &[u8], findings: &mut Vec<Finding>) {
+        for group in self.registry.groups() {
+            group.find(text, findings);
+        }
+        for secret in self.extra {
+            extra::find(secret, text, findings);
+        }
+        if layers == 0 || memchr::memchr2(b'%', b'\\', text).is_none() {
+            return;
+        }
+        for escaping in [Escaping::Percent, Escaping::Backslash] {
+            if let Cow::Owned(decoded) = escaping.decode(text) {
+                let mut inner = Vec::new();
+                self.find_under(layers - 1, &decoded, &mut inner);
+                merge(&mut inner);
+                escaping.locate(text, &mut inner);
+                findings.append(&mut inner);
+            }
+        }
+    }
+}
+
+/// Encoders leave letters and digits alone.
+fn longest_form(secret: &str) -> usize {
+    let width = |byte: u8| match byte {
+        b'\n' => 2 * LONGEST_ESCAPE,
+        _ if byte.is_ascii_alphanumeric() => 1,
+        _ => LONGEST_ESCAPE,
+    };
+    secret.bytes().map(width).sum()
+}
+
+fn is_hex(secret: &str) -> bool {
+    let digits = secret.strip_prefix("0x").unwrap_or(secret);
+    digits.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The spellings of a secret that undoing escapes does not lead back to, and the secret itself.
+fn spellings(secret: &str) -> Vec<Zeroizing<String>> {
+    /// A shorter line of a secret is too likely to be innocent text as well.
+    const MIN_LINE_LEN: usize = 16;
+
+    let mut all = vec![secret.to_owned()];
+    if is_hex(secret) {
+        let digits = secret.strip_prefix("0x").unwrap_or(secret);
+        if digits.len() >= sieve::GRAM {
+            all.extend([
+                digits.to_owned(),
+                digits.to_lowercase(),
+                digits.to_uppercase(),
+            ]);
+        }
+    }
+    if secret.contains(' ') {
+        all.push(secret.replace(' ', "+"));
+    }
+    if secret.contains('\n') {
+        let lines: Vec<_> = secret.lines().collect();
+        all.extend([lines.join("\n"), lines.join("\r\n")]);
+        let long = lines.iter().map(|line| line.trim());
+        all.extend(
+            long.filter(|line| line.len() >= MIN_LINE_LEN)
+                .map(str::to_owned),
+        );
+    }
+    let mut all: Vec<_> = all.into_iter().map(Zeroizing::new).collect();
+    all.retain(|spelling| spelling.len() >= sieve::GRAM);
+    all.sort_unstable_by(|a, b| a.as_str().cmp(b));
+    all.dedup();
+    all
+}

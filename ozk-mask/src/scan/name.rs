@@ -1,0 +1,92 @@
+//! Reads the name that stands before a `:` or `=` in free text.
+
+use super::{ESC, is_blank, is_colour_parameter, is_quote, skip, skip_back, skip_colours_back};
+use crate::escape::Escaping;
+use crate::finding::Cover;
+use crate::names::Names;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Quoting {
+    Bare,
+    /// `"name"`, as in JSON.
+    Json,
+    /// `'name'` or `\"name\"`.
+    Other,
+}
+
+pub(super) struct Name<'a> {
+    pub(super) text: &'a [u8],
+    pub(super) start: usize,
+    pub(super) quoting: Quoting,
+}
+
+impl<'a> Name<'a> {
+    /// It never looks back past a `:` or `=`, so all the names of a text take linear time.
+    pub(super) fn before(text: &'a [u8], separator: usize) -> Self {
+        let end = skip_colours_back(text, separator);
+        let end = skip_back(text, end, is_blank);
+        let (start, end, quoting) = match text[..end] {
+            [.., quote] if is_quote(quote) => {
+                let inner = skip_back(text, end - 1, |byte| byte == b'\\');
+                let start = skip_back(text, inner, |byte| !ends_quoted_name(byte));
+                let is_json = quote == b'"' && inner == end - 1;
+                let quoting = if is_json {
+                    Quoting::Json
+                } else {
+                    Quoting::Other
+                };
+                (start, inner, quoting)
+            }
+            _ => (bare_start(text, end), end, Quoting::Bare),
+        };
+        Self {
+            text: &text[start..end],
+            start,
+            quoting,
+        }
+    }
+}
+
+/// Like [`Names::cover`], for a name that may be escaped, or be a path such as `user[pin]`.
+pub(super) fn cover(names: &Names, name: &[u8]) -> Option<Cover> {
+    if !name.iter().any(|b| matches!(b, b'%' | b'\\' | b'.' | b'[')) {
+        return names.cover(name);
+    }
+    let unescaped = Escaping::Backslash.decode(name);
+    let name = Escaping::Percent.decode(&unescaped);
+    let mut parts = name.rsplit(|byte| matches!(byte, b'.' | b'[' | b']'));
+    let last = parts.find(|part| !part.iter().all(u8::is_ascii_digit));
+    match names.cover(&name) {
+        Some(Cover::All) => Some(Cover::All),
+        whole => last.and_then(|last| names.cover(last)).or(whole),
+    }
+}
+
+pub(super) fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b'%' | b'[' | b']' | 0x80..)
+}
+
+fn ends_quoted_name(byte: u8) -> bool {
+    matches!(byte, b'"' | b'\'' | b':' | b'=' | b'\n' | b'(')
+}
+
+/// Leaves out the end of a colour code or an escape, and the dashes of a command-line option.
+fn bare_start(text: &[u8], end: usize) -> usize {
+    let start = skip_back(text, end, is_name_byte);
+    let run = &text[..end];
+    let parameters = match text[..start] {
+        [.., ESC] if start < end => Some(start + 1),
+        [.., b';'] if text[..skip_back(text, start, is_colour_parameter)].ends_with(b"\x1b[") => {
+            Some(start)
+        }
+        _ => None,
+    };
+    let start = match parameters {
+        Some(at) => end.min(skip(run, at, is_colour_parameter) + 1),
+        None if text[..start].ends_with(b"\\") => {
+            start - 1 + Escaping::Backslash.leading(&run[start - 1..]).unwrap_or(1)
+        }
+        None => start,
+    };
+    skip(run, start, |byte| matches!(byte, b'-' | b'['))
+}

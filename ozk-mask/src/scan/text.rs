@@ -1,0 +1,129 @@
+//! Name rules for free text, which may hold any shape, whole or cut off.
+
+use super::name::{self, Name, Quoting, is_name_byte};
+use super::value::{self, Reach, Shape};
+use super::{is_blank, skip, skip_back, skip_colours, url};
+use crate::finding::{Cover, Finding, mark};
+use crate::names::{MAX_NAME_LEN, Names, contains_any};
+
+/// Whether lines after a text could belong to a sensitive value in it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Ending {
+    Closed,
+    Open,
+}
+
+pub(crate) fn text(names: &Names, text: &[u8], findings: &mut Vec<Finding>) -> Ending {
+    let mut scan = Scan {
+        names,
+        text,
+        findings,
+        ending: Ending::Closed,
+    };
+    let mut resume = 0;
+    for at in memchr::memchr3_iter(b':', b'=', b'(', text) {
+        if at >= resume {
+            resume = scan.after_mark(at).unwrap_or(at);
+        }
+    }
+    scan.ending
+}
+
+struct Scan<'a> {
+    names: &'a Names,
+    text: &'a [u8],
+    findings: &'a mut Vec<Finding>,
+    ending: Ending,
+}
+
+impl Scan<'_> {
+    /// Handles the `:`, `=` or `(` at `at`, and says where to go on if not straight after it.
+    fn after_mark(&mut self, at: usize) -> Option<usize> {
+        let text = self.text;
+        let separator = match text[at..] {
+            [b'(', ..] => tuple_comma(text, at)?,
+            [b':', b':', ..] => return Some(at + 2),
+            [b':', b'/' | b'\\', ..] => match url::authority_start(text, at) {
+                Some(start) => return Some(url::user_info(text, start, self.findings)),
+                None => at,
+            },
+            _ => at,
+        };
+        let name = Name::before(text, separator);
+        let cover = name::cover(self.names, name.text)?;
+        // `app::session: started` and `src/token.rs:12` say where a line came from.
+        let before = &text[..name.start];
+        if text[separator] == b':' && name.quoting == Quoting::Bare && is_path(before, name.text) {
+            return None;
+        }
+        let start = self.value_start(&name, separator)?;
+        let value = value::read(text, start, reach(text, &name, separator));
+        let cover = match value.shape {
+            Shape::Bare if &text[value.range.clone()] == b"None" => return None,
+            Shape::Quoted => cover,
+            Shape::Cut => Cover::All,
+            _ if name.quoting == Quoting::Json => Cover::AllQuoted,
+            Shape::Bare if !text[value.range.clone()].contains(&b' ') => cover,
+            Shape::Bare | Shape::Block | Shape::OpenBlock => Cover::All,
+        };
+        if value.shape == Shape::OpenBlock {
+            self.ending = Ending::Open;
+        }
+        let end = value.range.end;
+        mark(self.findings, value.range, cover);
+        Some(end)
+    }
+
+    fn value_start(&mut self, name: &Name<'_>, separator: usize) -> Option<usize> {
+        let text = self.text;
+        let arrow = text[separator..].starts_with(b"=> ");
+        let after = skip_colours(text, separator + 1 + usize::from(arrow));
+        if name.quoting != Quoting::Bare {
+            let start = skip(text, after, |byte| byte.is_ascii_whitespace());
+            if start == text.len() {
+                self.ending = Ending::Open;
+            }
+            return Some(start);
+        }
+        let start = skip_colours(text, skip(text, after, is_blank));
+        // In `token= side=BUY` the token is empty.
+        let spaced = start > after && text[separator] == b'=' && !is_blank(text[separator - 1]);
+        let next_field = || text.get(skip(text, start, is_name_byte)) == Some(&b'=');
+        (!(spaced && next_field())).then_some(start)
+    }
+}
+
+/// The comma of `("name", value)`, given its opening bracket.
+fn tuple_comma(text: &[u8], bracket: usize) -> Option<usize> {
+    let is_backslash = |byte| byte == b'\\';
+    let opening = skip(text, bracket + 1, is_backslash);
+    if text.get(opening) != Some(&b'"') {
+        return None;
+    }
+    let closing = skip(text, skip(text, opening + 1, is_name_byte), is_backslash);
+    text[closing..].starts_with(b"\",").then_some(closing + 1)
+}
+
+fn is_path(before: &[u8], name: &[u8]) -> bool {
+    before.ends_with(b"::") || name.ends_with(b".rs")
+}
+
+fn reach(text: &[u8], name: &Name<'_>, separator: usize) -> Reach {
+    let colon = text[separator] == b':';
+    // `>` and `<` are how curl marks header lines.
+    let margin = &text[name.start.saturating_sub(MAX_NAME_LEN)..name.start];
+    let indent = skip_back(margin, margin.len(), |b| {
+        is_blank(b) || b == b'>' || b == b'<'
+    });
+    let opens_line = matches!(margin[..indent], [] | [.., b'\n'] | [.., b'\\', b'n']);
+    let in_query = matches!(margin, [.., b'?' | b'&']);
+    if name.quoting != Quoting::Bare || in_query {
+        Reach::Word
+    } else if contains_any(name.text, &["authorization", "cookie", "connection"]) {
+        Reach::Line
+    } else if (colon && opens_line) || contains_any(name.text, &["phrase", "mnemonic", "seed"]) {
+        Reach::Words
+    } else {
+        Reach::Word
+    }
+}

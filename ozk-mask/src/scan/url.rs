@@ -1,0 +1,114 @@
+//! Name rules for a text that is known to be one URL, or one form.
+
+use memchr::{memchr, memchr_iter, memrchr};
+
+use super::{name, skip};
+use crate::escape::Escaping;
+use crate::finding::{Cover, Finding, mark, merge};
+use crate::names::Names;
+
+/// How far past a stray `/`, `?` or `#` in a password its `@` is sought.
+const MAX_STRAY_PASSWORD: usize = 256;
+
+pub(crate) fn url(names: &Names, url: &[u8], findings: &mut Vec<Finding>) {
+    let scheme_end = skip(url, 0, |b| {
+        b.is_ascii_alphanumeric() || b"+-. \t".contains(&b)
+    });
+    let authority = match url {
+        [b'/', b'/', ..] => Some(2),
+        _ => authority_start(url, scheme_end),
+    };
+    let path = authority.map_or(0, |start| user_info(url, start, findings));
+    let end = memchr(b'#', &url[path..]).map_or(url.len(), |at| path + at);
+    let question = memchr(b'?', &url[path..end]).map(|at| path + at);
+    let is_bare_query = authority.is_none()
+        && !url.starts_with(b"/")
+        && url[..question.unwrap_or(end)].contains(&b'=');
+    if is_bare_query {
+        pairs(names, &url[..end], 0, findings);
+    } else if let Some(question) = question {
+        pairs(names, &url[..end], question + 1, findings);
+    }
+}
+
+pub(crate) fn form(names: &Names, form: &[u8], findings: &mut Vec<Finding>) {
+    pairs(names, form, 0, findings);
+}
+
+fn pairs(names: &Names, text: &[u8], first: usize, findings: &mut Vec<Finding>) {
+    let ends = memchr_iter(b'&', &text[first..]).map(|at| first + at);
+    let may_nest = memchr::memchr2(b'%', b':', &text[first..]).is_some();
+    let mut start = first;
+    for end in ends.chain([text.len()]) {
+        let equals = skip(&text[..end], start, |byte| byte != b'=');
+        if equals < end {
+            let value = equals + 1;
+            match name::cover(names, text[start..equals].trim_ascii()) {
+                Some(cover) => mark(findings, value..end, cover),
+                None if may_nest || text[value..end].contains(&b'=') => {
+                    nested(names, &text[..end], value, findings);
+                }
+                None => {}
+            }
+        }
+        start = end + 1;
+    }
+}
+
+/// A harmless name can carry a whole URL or JSON document: `next=%2Flogin%3Ftoken%3D...`.
+fn nested(names: &Names, text: &[u8], start: usize, findings: &mut Vec<Finding>) {
+    let mut inner = Vec::new();
+    super::text(names, &Escaping::Percent.decode(&text[start..]), &mut inner);
+    merge(&mut inner);
+    Escaping::Percent.locate(&text[start..], &mut inner);
+    for found in inner {
+        mark(findings, start + found.start..start + found.end, Cover::All);
+    }
+}
+
+/// The offset after the `://` at `colon`, whose slashes JSON may have escaped.
+pub(super) fn authority_start(text: &[u8], colon: usize) -> Option<usize> {
+    let slash = |at| {
+        let at = skip(text, at, |byte| byte == b'\\');
+        (text.get(at) == Some(&b'/')).then_some(at + 1)
+    };
+    text.get(colon).filter(|&&byte| byte == b':')?;
+    slash(slash(colon + 1)?)
+}
+
+/// Marks the password in the authority that begins at `start`, and returns where to read on.
+pub(super) fn user_info(text: &[u8], start: usize, findings: &mut Vec<Finding>) -> usize {
+    let in_url = |byte: u8| byte > b' ' && byte != b'"';
+    let end = skip(text, start, |byte| {
+        in_url(byte) && !matches!(byte, b'/' | b'?' | b'#')
+    });
+    let authority = &text[start..end];
+    let host_end = |at| {
+        skip(text, at, |byte| {
+            byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b':' | b'[' | b']')
+        })
+    };
+    let colon = memchr(b':', authority).map(|at| start + at);
+    if let Some(at_sign) = memrchr(b'@', authority).map(|at| start + at) {
+        mark(
+            findings,
+            colon.map_or(at_sign, |at| at + 1)..at_sign,
+            Cover::All,
+        );
+        return host_end(at_sign + 1);
+    }
+    let Some(colon) = colon.filter(|_| !authority.starts_with(b"[")) else {
+        return host_end(start);
+    };
+    let port_end = skip(text, colon + 1, |byte| byte.is_ascii_digit());
+    let is_port = port_end > colon + 1 && !text.get(port_end).is_some_and(u8::is_ascii_alphabetic);
+    if is_port || (colon > host_end(start) && !authority.contains(&b'%')) {
+        return host_end(start);
+    }
+    // What is no port is a password: one that was cut off, or that holds an unescaped delimiter.
+    let reach = &text[..text.len().min(end + MAX_STRAY_PASSWORD)];
+    let rest = &reach[end..skip(reach, end, in_url)];
+    let password_end = memchr(b'@', rest).map_or(end, |at| end + at);
+    mark(findings, colon + 1..password_end, Cover::All);
+    password_end
+}
