@@ -1,2 +1,25 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
+
+mod account;
+mod encoding;
+mod failure;
+mod key;
+mod params;
+mod query;
+mod request;
+mod signed;
+mod signer;
+mod stamp;
+
+pub use encoding::Encoding;
+pub use key::{Algorithm, Hash, Key, KeyKind};
+pub use ozk_core::{Category, Error, Result, Secret, code};
+pub use params::{ParamValue, Params};
+pub use query::{Placement, QuerySigner};
+pub use request::{Payload, Security, Unsigned};
+pub use rust_decimal::Decimal;
+pub use signed::Signed;
+pub use signer::Signer;
+pub use stamp::{Nonce, Stamp};
+pub use {bytes::Bytes, http};

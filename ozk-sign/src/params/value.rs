@@ -1,0 +1,109 @@
+//! How values are written.
+
+use std::borrow::Cow;
+
+use ozk_core::Secret;
+use rust_decimal::Decimal;
+
+use super::{Params, escape_into};
+
+/// A value that a parameter can have: text, an integer, a `bool`, a [`Decimal`], a [`Secret`],
+/// or an `Option` of one.
+///
+/// Decimals have no exponent and no trailing zeros. Floats are left out on purpose:
+/// `0.1 + 0.2` is not a price that any venue takes.
+///
+/// ```compile_fail
+/// ozk_sign::Params::new().push("price", 0.1);
+/// ```
+///
+/// A type of your own passes on one of the above:
+///
+/// ```
+/// use ozk_sign::{ParamValue, Params};
+///
+/// enum Side { Buy, Sell }
+///
+/// impl ParamValue for Side {
+///     fn push_to(&self, params: &mut Params, name: &str) {
+///         params.push(name, match self { Side::Buy => "BUY", Side::Sell => "SELL" });
+///     }
+/// }
+/// assert_eq!(Params::new().with("side", Side::Sell).as_str(), "side=SELL");
+/// ```
+#[diagnostic::on_unimplemented(note = "for a price or a quantity use `Decimal`, never a float")]
+pub trait ParamValue {
+    /// Appends this value to `params` under `name`.
+    fn push_to(&self, params: &mut Params, name: &str);
+}
+
+impl ParamValue for str {
+    #[inline]
+    fn push_to(&self, params: &mut Params, name: &str) {
+        escape_into(params.push_name(name), self);
+    }
+}
+
+impl ParamValue for String {
+    #[inline]
+    fn push_to(&self, params: &mut Params, name: &str) {
+        self.as_str().push_to(params, name);
+    }
+}
+
+impl ParamValue for Cow<'_, str> {
+    fn push_to(&self, params: &mut Params, name: &str) {
+        str::push_to(self, params, name);
+    }
+}
+
+impl ParamValue for Secret {
+    fn push_to(&self, params: &mut Params, name: &str) {
+        self.expose().push_to(params, name);
+    }
+}
+
+impl ParamValue for bool {
+    fn push_to(&self, params: &mut Params, name: &str) {
+        params.push(name, if *self { "true" } else { "false" });
+    }
+}
+
+impl ParamValue for Decimal {
+    fn push_to(&self, params: &mut Params, name: &str) {
+        // `normalize` drops trailing zeros and the sign of zero.
+        let normal = self.normalize();
+        params
+            .push_name(name)
+            .push_str(normal.array_string().as_ref());
+    }
+}
+
+impl<T: ParamValue + ?Sized> ParamValue for &T {
+    #[inline]
+    fn push_to(&self, params: &mut Params, name: &str) {
+        (**self).push_to(params, name);
+    }
+}
+
+impl<T: ParamValue> ParamValue for Option<T> {
+    #[inline]
+    fn push_to(&self, params: &mut Params, name: &str) {
+        if let Some(value) = self {
+            value.push_to(params, name);
+        }
+    }
+}
+
+macro_rules! integer_values {
+    ($($integer:ty)*) => {$(
+        impl ParamValue for $integer {
+            #[inline]
+            fn push_to(&self, params: &mut Params, name: &str) {
+                params.push_name(name).push_str(itoa::Buffer::new().format(*self));
+            }
+        }
+    )*};
+}
+
+integer_values!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);

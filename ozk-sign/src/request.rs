@@ -1,0 +1,174 @@
+//! A request as a signer sees it.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, Method};
+use ozk_core::Result;
+
+use crate::Params;
+use crate::failure::invalid_request;
+
+pub(crate) const FORM_TYPE: &str = "application/x-www-form-urlencoded";
+
+static NO_PARAMS: Params = Params::new();
+
+/// How much of the credentials a request carries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Security {
+    /// None.
+    #[default]
+    Public,
+    /// The API key alone, by [`Signer::identify`](crate::Signer::identify).
+    KeyOnly,
+    /// The API key and a signature, by [`Signer::sign`](crate::Signer::sign).
+    Signed,
+}
+
+/// A request's body.
+#[derive(Clone, Copy, Default)]
+pub enum Payload<'a> {
+    /// No body.
+    #[default]
+    Empty,
+    /// A form. The signer returns the bytes to send.
+    Form(&'a Params),
+    /// Bytes in memory, such as JSON.
+    Bytes(&'a [u8]),
+    /// A body that cannot be read before it is sent, and so cannot be signed.
+    Stream,
+}
+
+impl<'a> Payload<'a> {
+    /// The body's parameters, if it is a form or bytes that `headers` declare to be one.
+    #[inline]
+    pub(crate) fn as_form(self, headers: &HeaderMap) -> Result<Option<Cow<'a, Params>>> {
+        match self {
+            Self::Form(form) => Ok(Some(Cow::Borrowed(form))),
+            Self::Bytes(bytes) if declares_form(headers) => {
+                let text = str::from_utf8(bytes)
+                    .map_err(|_| invalid_request("the form body is not UTF-8"))?;
+                Ok(Some(Cow::Owned(Params::parse(text)?)))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+fn declares_form(headers: &HeaderMap) -> bool {
+    headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok()?.split(';').next())
+        .is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(FORM_TYPE))
+}
+
+impl fmt::Debug for Payload<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Empty => f.write_str("Empty"),
+            Self::Form(form) => f.debug_tuple("Form").field(form).finish(),
+            Self::Bytes(bytes) => write!(f, "Bytes({} bytes)", bytes.len()),
+            Self::Stream => f.write_str("Stream"),
+        }
+    }
+}
+
+/// A view of a request that is still to be signed.
+#[derive(Clone, Copy)]
+pub struct Unsigned<'a> {
+    method: &'a Method,
+    host: &'a str,
+    path: &'a str,
+    query: &'a Params,
+    payload: Payload<'a>,
+}
+
+impl<'a> Unsigned<'a> {
+    /// A request with no query and no body. `host` is as in the `Host` header, and `path` is
+    /// whole and already escaped, from its first `/` up to any `?`.
+    #[inline]
+    pub fn new(method: &'a Method, host: &'a str, path: &'a str) -> Self {
+        Self {
+            method,
+            host,
+            path,
+            query: &NO_PARAMS,
+            payload: Payload::Empty,
+        }
+    }
+
+    /// Sets the query.
+    #[inline]
+    #[must_use]
+    pub fn query(self, query: &'a Params) -> Self {
+        Self { query, ..self }
+    }
+
+    /// Sets the body.
+    #[inline]
+    #[must_use]
+    pub fn payload(self, payload: Payload<'a>) -> Self {
+        Self { payload, ..self }
+    }
+
+    /// The method.
+    pub fn method(&self) -> &'a Method {
+        self.method
+    }
+
+    /// The host.
+    pub fn host(&self) -> &'a str {
+        self.host
+    }
+
+    /// The path.
+    pub fn path(&self) -> &'a str {
+        self.path
+    }
+
+    /// The query's parameters.
+    pub fn params(&self) -> &'a Params {
+        self.query
+    }
+
+    /// The body.
+    pub fn body(&self) -> Payload<'a> {
+        self.payload
+    }
+
+    /// The path, followed by `?` and the query if there is one.
+    pub fn target(&self) -> String {
+        let mark = if self.query.is_empty() { "" } else { "?" };
+        [self.path, mark, self.query.as_str()].concat()
+    }
+
+    /// Whether the request can be sent exactly as it would be signed. A signer calls this first.
+    ///
+    /// # Errors
+    /// A parameter has a blank name, or the path is not an escaped, absolute path.
+    pub fn check(&self) -> Result<()> {
+        let stays_in_path = |byte: u8| byte.is_ascii_graphic() & (byte != b'?') & (byte != b'#');
+        if !self.path.starts_with('/') || !self.path.bytes().all(stays_in_path) {
+            return Err(invalid_request(
+                "the path must start with `/` and hold no `?`, `#`, blank or unescaped character",
+            ));
+        }
+        if let Payload::Form(form) = self.payload {
+            form.check()?;
+        }
+        self.query.check()
+    }
+}
+
+/// Leaves out the path, which is where some APIs put their token.
+impl fmt::Debug for Unsigned<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Unsigned")
+            .field("method", self.method)
+            .field("host", &self.host)
+            .field("query", self.query)
+            .field("payload", &self.payload)
+            .finish_non_exhaustive()
+    }
+}
