@@ -2,9 +2,13 @@
 #![forbid(unsafe_code)]
 
 mod account;
+#[cfg(feature = "asymmetric")]
+mod coinbase_jwt;
 mod encoding;
 mod failure;
+mod header;
 mod key;
+mod kraken;
 mod params;
 mod query;
 mod request;
@@ -12,8 +16,12 @@ mod signed;
 mod signer;
 mod stamp;
 
+#[cfg(feature = "asymmetric")]
+pub use coinbase_jwt::CoinbaseJwtSigner;
 pub use encoding::Encoding;
+pub use header::{HeaderSigner, Part, TimeFormat};
 pub use key::{Algorithm, Hash, Key, KeyKind};
+pub use kraken::KrakenSigner;
 pub use ozk_core::{Category, Error, Result, Secret, code};
 pub use params::{ParamValue, Params};
 pub use query::{Placement, QuerySigner};

@@ -11,6 +11,7 @@ use crate::Params;
 use crate::failure::invalid_request;
 
 pub(crate) const FORM_TYPE: &str = "application/x-www-form-urlencoded";
+pub(crate) const JSON_TYPE: &str = "application/json";
 
 static NO_PARAMS: Params = Params::new();
 
@@ -41,6 +42,16 @@ pub enum Payload<'a> {
 }
 
 impl<'a> Payload<'a> {
+    /// The body as it would be sent; `None` for a stream.
+    pub fn as_bytes(self) -> Option<&'a [u8]> {
+        match self {
+            Self::Empty => Some(&[]),
+            Self::Form(form) => Some(form.as_str().as_bytes()),
+            Self::Bytes(bytes) => Some(bytes),
+            Self::Stream => None,
+        }
+    }
+
     /// The body's parameters, if it is a form or bytes that `headers` declare to be one.
     #[inline]
     pub(crate) fn as_form(self, headers: &HeaderMap) -> Result<Option<Cow<'a, Params>>> {

@@ -4,6 +4,12 @@ use std::fmt;
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use http::HeaderMap;
+use ozk_core::Result;
+
+use crate::account::set_content_type;
+use crate::request::FORM_TYPE;
+use crate::{Payload, Unsigned};
 
 /// What to send. The headers that go with it are in the map that was given to
 /// [`Signer::sign`](crate::Signer::sign).
@@ -33,6 +39,25 @@ impl Signed {
             signature: SignatureText::Apart(signature.into()),
             valid_until: None,
         }
+    }
+
+    /// For a signer of your own that only adds headers: the request as it is. A form becomes
+    /// the body, with its `Content-Type` in `headers`.
+    ///
+    /// # Errors
+    /// Those of [`Unsigned::check`].
+    pub fn unchanged(
+        request: &Unsigned<'_>,
+        signature: impl Into<String>,
+        headers: &mut HeaderMap,
+    ) -> Result<Self> {
+        request.check()?;
+        let signed = Self::new(request.target(), signature);
+        let Payload::Form(form) = request.body() else {
+            return Ok(signed);
+        };
+        set_content_type(headers, FORM_TYPE)?;
+        Ok(signed.with_body(form.as_str().to_owned()))
     }
 
     /// Sets the body to send in place of the caller's.

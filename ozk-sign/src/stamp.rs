@@ -54,9 +54,19 @@ impl Stamp {
         }
     }
 
-    pub(crate) fn required_nonce(&self) -> Result<u128> {
-        self.nonce
-            .ok_or_else(|| invalid_stamp("this scheme needs a nonce: set `Stamp::nonce`"))
+    /// The nonce as a scheme that takes this `kind` writes it.
+    pub(crate) fn nonce_text(&self, kind: Nonce) -> Result<String> {
+        match (kind, self.nonce) {
+            (Nonce::Unused, _) => Ok(String::new()),
+            (_, None) => Err(invalid_stamp(
+                "this scheme needs a nonce: set `Stamp::nonce`",
+            )),
+            (Nonce::Random, Some(nonce)) => Ok(format!("{nonce:032x}")),
+            (Nonce::Increasing, Some(nonce)) => match u64::try_from(nonce) {
+                Ok(nonce) => Ok(nonce.to_string()),
+                Err(_) => Err(invalid_stamp("an increasing nonce must be below 2^64")),
+            },
+        }
     }
 }
 
@@ -65,14 +75,25 @@ pub(crate) fn window_end(unix_millis: u64, window: Duration) -> Option<SystemTim
     UNIX_EPOCH.checked_add(Duration::from_millis(unix_millis).checked_add(window)?)
 }
 
-/// The option `recv_window` as it is sent.
-pub(crate) fn window_millis(window: Duration) -> Result<String> {
-    match window.as_millis() {
-        0 => Err(Error::invalid_option(
-            "recv_window",
-            "must be at least 1 ms",
-        )),
-        millis => Ok(millis.to_string()),
+/// The option `recv_window`, rounded down to what can be sent.
+#[derive(Clone, Debug)]
+pub(crate) struct RecvWindow {
+    pub(crate) length: Duration,
+    pub(crate) millis: String,
+}
+
+impl RecvWindow {
+    pub(crate) fn new(window: Duration) -> Result<Self> {
+        match u32::try_from(window.as_millis()) {
+            Ok(millis @ 1..) => Ok(Self {
+                length: Duration::from_millis(millis.into()),
+                millis: millis.to_string(),
+            }),
+            _ => Err(Error::invalid_option(
+                "recv_window",
+                "must be from 1 ms to 49 days",
+            )),
+        }
     }
 }
 

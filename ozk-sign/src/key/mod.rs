@@ -92,7 +92,6 @@ struct Inner {
     secrets: Vec<Secret>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "there is one, behind an Arc")]
 enum Material {
     // Already keyed: a clone saves two compressions a signature.
     HmacSha256(Hmac<Sha256>),

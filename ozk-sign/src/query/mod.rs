@@ -9,6 +9,7 @@ use ozk_core::{Error, Result, Secret};
 
 use crate::account::Setup;
 use crate::params::ParamName;
+use crate::stamp::RecvWindow;
 use crate::{Encoding, Hash, Key, KeyKind};
 
 const RECV_WINDOW: &str = "recvWindow";
@@ -51,8 +52,7 @@ pub struct QuerySigner {
     placement: Placement,
     window: Option<Duration>,
     window_param: Option<ParamName>,
-    /// The milliseconds to send where the request names no window.
-    recv_window: Option<String>,
+    recv_window: Option<RecvWindow>,
     allows_unsigned_body: bool,
 }
 
@@ -152,7 +152,7 @@ impl QuerySigner {
     /// A window to ask the venue for, in every request that names none. It is sent as the
     /// [`window_param`](Self::window_param), which becomes `recvWindow` if it is unset.
     pub fn recv_window(mut self, window: Duration) -> Self {
-        self.recv_window = self.setup.accept(crate::stamp::window_millis(window));
+        self.recv_window = self.setup.accept(RecvWindow::new(window));
         self.window_param
             .get_or_insert_with(|| ParamName::new(RECV_WINDOW));
         self

@@ -137,9 +137,9 @@ impl QuerySigner {
         let named = lists.both().into_iter().flat_map(|list| name.values(list));
         // Which of several the venue obeys is its own affair, so assume the longest.
         let longest = named.map(parse_millis).reduce(|a, b| Some(a?.max(b?)));
-        match (longest, self.recv_window.as_deref()) {
+        match (longest, &self.recv_window) {
             (Some(window), _) => (window, None),
-            (None, Some(ours)) => (parse_millis(ours), Some(ours)),
+            (None, Some(ours)) => (Some(ours.length), Some(&ours.millis)),
             (None, None) => (self.window, None),
         }
     }
