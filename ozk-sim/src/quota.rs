@@ -1,0 +1,285 @@
+//! All of an exchange's limits, and the bans that follow from ignoring them.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use crate::limit::Meter;
+use crate::venue::Refusal;
+use crate::{Limit, LimitUsage};
+
+/// Refused requests, sent although a 429 must have been seen, that earn a ban.
+const STRIKES: u32 = 3;
+const FIRST_BAN: Duration = Duration::from_secs(120);
+const LONGEST_BAN: Duration = Duration::from_secs(3 * 86_400);
+/// Idle meters are dropped once a rule has at least this many.
+const SWEEP_FROM: usize = 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Counts {
+    Weight,
+    Requests,
+    Orders,
+    /// Requests that place orders, however many each holds.
+    Placements,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Per {
+    Address,
+    Account,
+    Instrument,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Penalty {
+    None,
+    BanForPressingOn,
+    BanAtOnce(Duration),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Rule {
+    pub(crate) counts: Counts,
+    pub(crate) per: Per,
+    pub(crate) limit: Limit,
+    /// The one path it applies to, or all.
+    pub(crate) path: Option<&'static str>,
+    pub(crate) penalty: Penalty,
+}
+
+impl Rule {
+    pub(crate) fn new(counts: Counts, per: Per, limit: Limit) -> Self {
+        Self {
+            counts,
+            per,
+            limit,
+            path: None,
+            penalty: Penalty::None,
+        }
+    }
+
+    pub(crate) fn counts_orders(&self) -> bool {
+        matches!(self.counts, Counts::Orders | Counts::Placements)
+    }
+
+    /// Who pays and how much, if the rule applies.
+    fn share(&self, charge: &Charge<'_>) -> Option<(Payer, u32)> {
+        if self.path.is_some_and(|path| path != charge.path) {
+            return None;
+        }
+        let cost = match self.counts {
+            Counts::Weight => charge.weight,
+            Counts::Requests => charge.requests,
+            Counts::Orders | Counts::Placements if charge.orders == 0 => return None,
+            Counts::Orders => charge.orders,
+            Counts::Placements => 1,
+        };
+        let payer = match self.per {
+            Per::Address => Payer::Address(charge.address),
+            Per::Account => Payer::Account(charge.account?),
+            Per::Instrument => Payer::Instrument(charge.account?, charge.instrument.to_owned()),
+        };
+        Some((payer, cost))
+    }
+}
+
+/// What a request costs, and who sent it.
+#[derive(Clone, Copy)]
+pub(crate) struct Charge<'a> {
+    pub(crate) address: IpAddr,
+    pub(crate) account: Option<usize>,
+    pub(crate) path: &'a str,
+    pub(crate) instrument: &'a str,
+    pub(crate) requests: u32,
+    pub(crate) weight: u32,
+    pub(crate) orders: u32,
+}
+
+impl Charge<'_> {
+    pub(crate) fn weight_only(address: IpAddr, weight: u32) -> Self {
+        Self {
+            address,
+            account: None,
+            path: "",
+            instrument: "",
+            requests: 0,
+            weight,
+            orders: 0,
+        }
+    }
+}
+
+/// One limit's count, for a reply's usage headers.
+pub(crate) struct Reading {
+    pub(crate) rule: Rule,
+    pub(crate) used: u64,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Payer {
+    Address(IpAddr),
+    Account(usize),
+    Instrument(usize, String),
+}
+
+struct Meters {
+    accepted: Meter,
+    /// Refused requests too. Without them a peak could never be over its limit.
+    offered: Meter,
+}
+
+struct Tally {
+    rule: Rule,
+    meters: BTreeMap<Payer, Meters>,
+    sweep_at: usize,
+    usage: LimitUsage,
+}
+
+impl Tally {
+    fn meters(&mut self, payer: Payer, now: Duration) -> &mut Meters {
+        if self.meters.len() >= self.sweep_at {
+            self.meters.retain(|_, meters| {
+                meters.offered.advance(now);
+                meters.offered.used() > 0
+            });
+            self.sweep_at = SWEEP_FROM.max(self.meters.len() * 2);
+        }
+        let new = || Meter::new(self.rule.limit);
+        let meters = self.meters.entry(payer).or_insert_with(|| Meters {
+            accepted: new(),
+            offered: new(),
+        });
+        meters.accepted.advance(now);
+        meters.offered.advance(now);
+        meters
+    }
+}
+
+/// An address's standing with the exchange.
+#[derive(Default)]
+struct Conduct {
+    /// From when a client must have seen its 429, until when it was to wait.
+    warned: std::ops::Range<Duration>,
+    strikes: u32,
+    banned_until: Duration,
+    last_ban: Duration,
+}
+
+pub(crate) struct Quota {
+    tallies: Vec<Tally>,
+    conduct: BTreeMap<IpAddr, Conduct>,
+    /// How long a 429 may take to reach a client and stop it.
+    grace: Duration,
+}
+
+impl Quota {
+    pub(crate) fn new(rules: Vec<Rule>, grace: Duration) -> Self {
+        let tally = |rule| Tally {
+            rule,
+            meters: BTreeMap::new(),
+            sweep_at: SWEEP_FROM,
+            usage: LimitUsage::new(&rule),
+        };
+        Self {
+            tallies: rules.into_iter().map(tally).collect(),
+            conduct: BTreeMap::new(),
+            grace,
+        }
+    }
+
+    /// Takes the charge from all its limits or from none. `sent` is when the request left the
+    /// client, as nearly as is known.
+    pub(crate) fn admit(
+        &mut self,
+        charge: &Charge<'_>,
+        sent: Duration,
+        now: Duration,
+    ) -> Result<(), Refusal> {
+        let refusal = self.refusal(charge, sent, now);
+        self.count(charge, refusal.is_none(), now);
+        refusal.map_or(Ok(()), Err)
+    }
+
+    /// Takes the charge whether or not it fits.
+    pub(crate) fn spend(&mut self, charge: &Charge<'_>, now: Duration) {
+        self.count(charge, true, now);
+    }
+
+    fn refusal(&mut self, charge: &Charge<'_>, sent: Duration, now: Duration) -> Option<Refusal> {
+        let conduct = self.conduct.entry(charge.address).or_default();
+        if now < conduct.banned_until {
+            return Some(Refusal::Banned(conduct.banned_until - now));
+        }
+        let exceeded = self.tallies.iter_mut().filter_map(|tally| {
+            let (payer, cost) = tally.rule.share(charge)?;
+            Some((tally.meters(payer, now).accepted.wait(cost)?, tally.rule))
+        });
+        // An address's limit outranks an account's, since it stops more.
+        let (wait, rule) = exceeded.max_by_key(|(wait, rule)| (rule.per == Per::Address, *wait))?;
+        let ban = match rule.penalty {
+            Penalty::None => None,
+            Penalty::BanAtOnce(length) => Some(length),
+            Penalty::BanForPressingOn if now >= conduct.warned.end => {
+                conduct.warned = now.saturating_add(self.grace)..now + wait;
+                conduct.strikes = 0;
+                None
+            }
+            Penalty::BanForPressingOn => {
+                conduct.strikes += u32::from(conduct.warned.contains(&sent));
+                (conduct.strikes >= STRIKES)
+                    .then(|| (conduct.last_ban * 2).clamp(FIRST_BAN, LONGEST_BAN))
+            }
+        };
+        Some(match ban {
+            Some(length) => {
+                *conduct = Conduct {
+                    banned_until: now + length,
+                    last_ban: length,
+                    ..Conduct::default()
+                };
+                Refusal::Banned(length)
+            }
+            None if rule.counts_orders() => Refusal::OrderLimited(wait),
+            None => Refusal::RateLimited(wait),
+        })
+    }
+
+    fn count(&mut self, charge: &Charge<'_>, accepted: bool, now: Duration) {
+        for tally in &mut self.tallies {
+            let Some((payer, cost)) = tally.rule.share(charge) else {
+                continue;
+            };
+            let meters = tally.meters(payer, now);
+            meters.offered.add(cost);
+            let load = meters.offered.used();
+            if accepted {
+                meters.accepted.add(cost);
+                tally.usage.accepted += u64::from(cost);
+            }
+            tally.usage.peak = tally.usage.peak.max(load);
+        }
+    }
+
+    pub(crate) fn readings(&mut self, charge: &Charge<'_>, now: Duration) -> Vec<Reading> {
+        let reading = |tally: &mut Tally| {
+            let (payer, _) = tally.rule.share(charge)?;
+            Some(Reading {
+                rule: tally.rule,
+                used: tally.meters(payer, now).accepted.used(),
+            })
+        };
+        self.tallies.iter_mut().filter_map(reading).collect()
+    }
+
+    pub(crate) fn ban(&mut self, address: IpAddr, until: Duration) {
+        self.conduct.entry(address).or_default().banned_until = until;
+    }
+
+    pub(crate) fn usage(&self) -> Vec<LimitUsage> {
+        self.tallies
+            .iter()
+            .map(|tally| tally.usage.clone())
+            .collect()
+    }
+}
