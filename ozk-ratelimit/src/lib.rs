@@ -1,2 +1,23 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
+
+mod bucket;
+mod builder;
+mod claim;
+mod driver;
+mod errors;
+mod ledger;
+mod limiter;
+mod pause;
+mod permit;
+mod snapshot;
+mod waiter;
+
+pub use bucket::{Bucket, Scope};
+pub use builder::LimiterBuilder;
+pub use claim::{Claim, Patience, Priority};
+pub use limiter::Limiter;
+pub use ozk_core::{Category, Error, Outcome, Result, Secret, code};
+pub use pause::Pause;
+pub use permit::{Permit, Usage};
+pub use snapshot::{BucketSnapshot, Snapshot};

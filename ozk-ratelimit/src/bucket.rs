@@ -1,0 +1,150 @@
+use std::borrow::Cow;
+use std::time::Duration;
+
+/// What a bucket can be keyed by. Each distinct key gets the whole limit to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Scope {
+    /// An account or API key.
+    Account,
+    /// One method and path.
+    Endpoint,
+    /// A market, such as `BTC-USDT`.
+    Instrument,
+}
+
+impl Scope {
+    pub(crate) const ALL: [Self; 3] = [Self::Account, Self::Endpoint, Self::Instrument];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Rolling(Duration),
+    Aligned(Duration),
+    Decaying { amount: u32, per: Duration },
+    InFlight,
+}
+
+/// One of the server's limits. Its settings are checked when the limiter is built.
+///
+/// ```
+/// use std::time::Duration;
+/// use ozk_ratelimit::{Bucket, Limiter, Scope};
+///
+/// let limiter = Limiter::new([
+///     Bucket::aligned("weight", 2400, Duration::from_secs(60)).reserve(100),
+///     Bucket::new("orders", 60, Duration::from_secs(2))
+///         .per(Scope::Account)
+///         .per(Scope::Instrument)
+///         .named_only(),
+/// ])?;
+/// # Ok::<(), ozk_ratelimit::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Bucket {
+    pub(crate) name: Cow<'static, str>,
+    pub(crate) limit: u32,
+    pub(crate) kind: Kind,
+    pub(crate) tick: Duration,
+    pub(crate) reserve: u32,
+    pub(crate) floor: u32,
+    pub(crate) scopes: [bool; Scope::ALL.len()],
+    pub(crate) named_only: bool,
+}
+
+impl Bucket {
+    /// At most `limit` in any `window`. Safe for both fixed and sliding windows.
+    pub fn new(name: impl Into<Cow<'static, str>>, limit: u32, window: Duration) -> Self {
+        Self::of_kind(name.into(), limit, Kind::Rolling(window))
+    }
+
+    /// At most `limit` in each `window` of the server's clock, counted from the Unix epoch.
+    ///
+    /// It acts as a rolling bucket until
+    /// [`set_server_time`](crate::Limiter::set_server_time) is called.
+    pub fn aligned(name: impl Into<Cow<'static, str>>, limit: u32, window: Duration) -> Self {
+        Self::of_kind(name.into(), limit, Kind::Aligned(window))
+    }
+
+    /// A counter capped at `limit` that falls steadily, by `amount` in each `per`.
+    ///
+    /// This is also a token bucket with a burst of `limit`. A fall of 0.33 a second is
+    /// 33 per 100 seconds.
+    pub fn decaying(
+        name: impl Into<Cow<'static, str>>,
+        limit: u32,
+        amount: u32,
+        per: Duration,
+    ) -> Self {
+        Self::of_kind(name.into(), limit, Kind::Decaying { amount, per })
+    }
+
+    /// At most `limit` requests at a time. Each costs 1, whatever its weight.
+    ///
+    /// A request that was written and never answered keeps its slot until two seconds after
+    /// its [deadline](crate::Permit::deadline), since it may still be on its way.
+    pub fn in_flight(name: impl Into<Cow<'static, str>>, limit: u32) -> Self {
+        Self::of_kind(name.into(), limit, Kind::InFlight)
+    }
+
+    fn of_kind(name: Cow<'static, str>, limit: u32, kind: Kind) -> Self {
+        Self {
+            name,
+            limit,
+            kind,
+            tick: Duration::ZERO,
+            reserve: 0,
+            floor: 0,
+            scopes: Default::default(),
+            named_only: false,
+        }
+    }
+
+    /// For a decaying bucket whose server lowers the counter in steps, the time between steps.
+    /// One step's worth of the limit is then left unused.
+    pub fn tick(mut self, tick: Duration) -> Self {
+        self.tick = tick;
+        self
+    }
+
+    /// Keeps this much of the limit for urgent requests.
+    pub fn reserve(mut self, reserve: u32) -> Self {
+        self.reserve = reserve;
+        self
+    }
+
+    /// Keeps this much of the limit for normal requests, so that urgent ones cannot starve them.
+    pub fn floor(mut self, floor: u32) -> Self {
+        self.floor = floor;
+        self
+    }
+
+    /// Counts separately for each key of `scope`. Call it again to combine scopes.
+    ///
+    /// Claims that lack the key share one anonymous key.
+    pub fn per(mut self, scope: Scope) -> Self {
+        self.scopes[scope as usize] = true;
+        self
+    }
+
+    /// Charges only claims that name this bucket in a [cost](crate::Claim::cost).
+    pub fn named_only(mut self) -> Self {
+        self.named_only = true;
+        self
+    }
+
+    /// The name that costs, readings and pauses use.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The limit.
+    pub fn limit(&self) -> u32 {
+        self.limit
+    }
+
+    pub(crate) fn is_keyed(&self) -> bool {
+        self.scopes.contains(&true)
+    }
+}

@@ -1,0 +1,144 @@
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use crate::Scope;
+
+/// A request's key in each [`Scope`]. An account's key may be a secret.
+pub(crate) type Keys = [Option<Arc<str>>; Scope::ALL.len()];
+
+/// Which requests go first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// Waits its turn, and leaves each bucket's [reserve](crate::Bucket::reserve) alone.
+    #[default]
+    Normal,
+    /// Goes ahead of every normal request, and may spend the reserve.
+    Urgent,
+}
+
+/// What one request asks of the limiter.
+///
+/// ```
+/// use ozk_ratelimit::{Claim, Priority, Scope};
+///
+/// let order = Claim::new().weight(0).cost("orders", 1).key(Scope::Instrument, "BTCUSDT");
+/// let cancel = Claim::new().priority(Priority::Urgent);
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Claim {
+    pub(crate) weight: Option<u32>,
+    pub(crate) costs: SmallVec<[(Cow<'static, str>, u32); 3]>,
+    pub(crate) keys: Keys,
+    priority: Option<Priority>,
+}
+
+impl Claim {
+    /// A claim of the limiter's default weight, at normal priority.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the cost in every bucket that the claim does not name, apart from
+    /// [in-flight](crate::Bucket::in_flight) and [named-only](crate::Bucket::named_only) ones.
+    pub fn weight(mut self, weight: u32) -> Self {
+        self.weight = Some(weight);
+        self
+    }
+
+    /// Sets the cost in one bucket. Zero exempts the request from that bucket and its pauses.
+    pub fn cost(mut self, bucket: impl Into<Cow<'static, str>>, cost: u32) -> Self {
+        let bucket = bucket.into();
+        self.costs.retain(|(name, _)| *name != bucket);
+        self.costs.push((bucket, cost));
+        self
+    }
+
+    /// Sets the key for buckets counted [per](crate::Bucket::per) `scope`. It is never printed.
+    pub fn key(mut self, scope: Scope, key: impl Into<Arc<str>>) -> Self {
+        self.keys[scope as usize] = Some(key.into());
+        self
+    }
+
+    /// Sets the priority.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.priority = Some(priority);
+        self
+    }
+
+    /// Takes from `defaults` whatever this claim left unset: the weight, each named cost,
+    /// each key and the priority.
+    pub fn or(mut self, defaults: &Self) -> Self {
+        self.weight = self.weight.or(defaults.weight);
+        self.priority = self.priority.or(defaults.priority);
+        for (bucket, cost) in &defaults.costs {
+            if self.cost_in(bucket).is_none() {
+                self.costs.push((bucket.clone(), *cost));
+            }
+        }
+        for (key, default) in self.keys.iter_mut().zip(&defaults.keys) {
+            if key.is_none() {
+                key.clone_from(default);
+            }
+        }
+        self
+    }
+
+    /// Whether the priority is [`Priority::Urgent`].
+    pub fn is_urgent(&self) -> bool {
+        self.priority == Some(Priority::Urgent)
+    }
+
+    /// Whether a key is set for `scope`.
+    pub fn has_key(&self, scope: Scope) -> bool {
+        self.keys[scope as usize].is_some()
+    }
+
+    pub(crate) fn cost_in(&self, bucket: &str) -> Option<u32> {
+        let named = self.costs.iter().find(|(name, _)| name == bucket);
+        named.map(|&(_, cost)| cost)
+    }
+}
+
+impl fmt::Debug for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut keyed_by = Scope::ALL.to_vec();
+        keyed_by.retain(|&scope| self.has_key(scope));
+        f.debug_struct("Claim")
+            .field("weight", &self.weight)
+            .field("costs", &self.costs)
+            .field("keyed_by", &keyed_by)
+            .field("priority", &self.priority)
+            .finish()
+    }
+}
+
+/// How long a request may wait for its permit, and then for its reply.
+///
+/// The default is 30 seconds and 10 seconds. Either is cut to a year.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Patience {
+    pub(crate) max_wait: Duration,
+    pub(crate) attempt_timeout: Duration,
+}
+
+impl Patience {
+    /// `max_wait` runs from arrival in the queue, and `attempt_timeout` from admission.
+    pub fn new(max_wait: Duration, attempt_timeout: Duration) -> Self {
+        Self {
+            max_wait,
+            attempt_timeout,
+        }
+    }
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self::new(Duration::from_secs(30), Duration::from_secs(10))
+    }
+}

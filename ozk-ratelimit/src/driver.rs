@@ -1,0 +1,65 @@
+//! Joins the ledger to tokio's clock, and to the tasks that wait on it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::task::Waker;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::Bucket;
+use crate::ledger::{Ledger, Nanos};
+
+/// What the clones of a limiter and their permits share.
+pub(crate) struct Driver {
+    pub(crate) buckets: Vec<Bucket>,
+    epoch: Instant,
+    ledger: Mutex<Ledger>,
+    /// A copy of the ledger's, so that the check before a write seldom takes the lock.
+    last_pause_end: AtomicU64,
+}
+
+impl Driver {
+    pub(crate) fn new(buckets: Vec<Bucket>, ledger: Ledger) -> Self {
+        Self {
+            buckets,
+            epoch: Instant::now(),
+            ledger: Mutex::new(ledger),
+            last_pause_end: AtomicU64::new(0),
+        }
+    }
+
+    pub(crate) fn with<T>(&self, change: impl FnOnce(&mut Ledger) -> T) -> T {
+        self.at(Instant::now(), change)
+    }
+
+    /// Brings the ledger up to `now`, applies `change`, and wakes whoever that concerns.
+    #[inline]
+    pub(crate) fn at<T>(&self, now: Instant, change: impl FnOnce(&mut Ledger) -> T) -> T {
+        let now = self.nanos(now);
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        ledger.advance(now);
+        let result = change(&mut ledger);
+        self.last_pause_end
+            .store(ledger.last_pause_end(), Ordering::Release);
+        if let Some(wakers) = ledger.take_wakers() {
+            drop(ledger);
+            wakers.into_iter().for_each(Waker::wake);
+        }
+        result
+    }
+
+    pub(crate) fn may_be_paused(&self, now: Instant) -> bool {
+        let end = self.last_pause_end.load(Ordering::Acquire);
+        end != 0 && self.nanos(now) < end
+    }
+
+    pub(crate) fn instant(&self, time: Nanos) -> Instant {
+        self.epoch + Duration::from_nanos(time)
+    }
+
+    #[inline]
+    fn nanos(&self, instant: Instant) -> Nanos {
+        instant.duration_since(self.epoch).as_nanos() as Nanos
+    }
+}

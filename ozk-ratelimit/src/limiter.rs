@@ -1,0 +1,166 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use ozk_core::{Result, Secret};
+use tokio::time::Instant;
+
+use crate::driver::Driver;
+use crate::ledger::{Entry, FOREVER, Ledger, nanos};
+use crate::waiter::Waiter;
+use crate::{Bucket, Claim, LimiterBuilder, Patience, Pause, Permit, Scope, Snapshot};
+
+/// Admits requests to a set of buckets: to all of them at one instant, or to none.
+///
+/// It is a handle: clones share one quota, one queue and one set of pauses.
+#[derive(Clone)]
+pub struct Limiter {
+    driver: Arc<Driver>,
+    scopes: [bool; Scope::ALL.len()],
+}
+
+impl Limiter {
+    /// A limiter with default options. No buckets means no limit, though pauses still apply.
+    ///
+    /// # Errors
+    ///
+    /// As for [`LimiterBuilder::build`].
+    pub fn new(buckets: impl IntoIterator<Item = Bucket>) -> Result<Self> {
+        Self::builder().buckets(buckets).build()
+    }
+
+    /// Starts a limiter with other options.
+    pub fn builder() -> LimiterBuilder {
+        LimiterBuilder::default()
+    }
+
+    pub(crate) fn driven_by(driver: Driver) -> Self {
+        let keys = |scope| driver.buckets.iter().any(|b| b.scopes[scope as usize]);
+        Self {
+            scopes: Scope::ALL.map(keys),
+            driver: Arc::new(driver),
+        }
+    }
+
+    /// Waits for the claim's turn. Dropping the future withdraws it, and charges nothing.
+    ///
+    /// # Errors
+    ///
+    /// Nothing was sent, whatever the [code](crate::code):
+    /// - `RATE_LIMIT_TIMEOUT` if the wait is too long, as soon as that is known;
+    /// - `WEIGHT_TOO_LARGE` or `UNKNOWN_BUCKET` if no wait would help;
+    /// - `LIMITER_FULL` if the queue or a bucket's table of keys is full;
+    /// - `STORE_UNAVAILABLE` or `STORE_MISMATCH` from a quota shared through Redis.
+    pub async fn acquire(&self, claim: &Claim, patience: Patience) -> Result<Permit> {
+        self.enter(claim, Some(patience.max_wait), patience.attempt_timeout)
+            .await
+    }
+
+    /// Takes a permit only if there is room now that no waiter ahead of it is owed.
+    ///
+    /// # Errors
+    ///
+    /// As for [`acquire`](Self::acquire), with `RATE_LIMIT_TIMEOUT` in place of any wait.
+    pub async fn try_acquire(&self, claim: &Claim, attempt_timeout: Duration) -> Result<Permit> {
+        self.enter(claim, None, attempt_timeout).await
+    }
+
+    #[inline]
+    async fn enter(
+        &self,
+        claim: &Claim,
+        max_wait: Option<Duration>,
+        attempt_timeout: Duration,
+    ) -> Result<Permit> {
+        let waiting = {
+            let now = Instant::now();
+            let entry = self.driver.at(now, |ledger| {
+                ledger.enter(claim, max_wait.map(nanos), nanos(attempt_timeout))
+            })?;
+            let driver = Arc::clone(&self.driver);
+            match entry {
+                Entry::Admitted(ticket) => {
+                    return Ok(Permit::new(
+                        driver,
+                        ticket,
+                        now + attempt_timeout.min(FOREVER),
+                    ));
+                }
+                Entry::Queued(ticket) => Box::pin(Waiter::new(driver, ticket).wait()),
+            }
+        };
+        waiting.await
+    }
+
+    /// Starts a pause. A keyed bucket is paused for every key; for one, see [`Permit::pause`].
+    ///
+    /// # Errors
+    ///
+    /// `UNKNOWN_BUCKET` for a name that the limiter lacks. The others are paused all the same.
+    pub fn pause(&self, pause: &Pause) -> Result<()> {
+        self.driver.with(|ledger| ledger.pause(pause, None))
+    }
+
+    /// Lifts every pause.
+    pub fn resume(&self) {
+        self.driver.with(|ledger| ledger.resume());
+    }
+
+    /// The time left of the pauses that cover `claim`, as far as this process knows.
+    pub fn paused_for(&self, claim: &Claim) -> Option<Duration> {
+        let now = Instant::now();
+        if !self.driver.may_be_paused(now) {
+            return None;
+        }
+        let left = self.driver.at(now, |ledger| ledger.pause_on_claim(claim));
+        left.map(Duration::from_nanos)
+    }
+
+    /// Says that the server's clock reads between `earliest` and `latest` right now.
+    ///
+    /// [Aligned](Bucket::aligned) buckets need it. The interval is carried on the monotonic
+    /// clock, and each end moves outwards by 0.1% of its age. A wrong one lets up to twice
+    /// the limit through, so make it wide rather than sharp.
+    pub fn set_server_time(&self, earliest: SystemTime, latest: SystemTime) {
+        self.driver
+            .with(|ledger| ledger.set_server_time(earliest, latest));
+    }
+
+    /// Changes a bucket's limit, and keeps what is spent. Waiters that can no longer fit fail.
+    ///
+    /// # Errors
+    ///
+    /// `UNKNOWN_BUCKET`, or `INVALID_OPTION` for a limit that the bucket could not be built with.
+    pub fn set_limit(&self, bucket: &str, limit: u32) -> Result<()> {
+        self.driver.with(|ledger| ledger.set_limit(bucket, limit))
+    }
+
+    /// Each bucket's use, the queue's length and any pause. It looks at every live key.
+    pub fn snapshot(&self) -> Snapshot {
+        self.driver.with(Ledger::snapshot)
+    }
+
+    /// Whether there is a bucket of this name.
+    pub fn has_bucket(&self, name: &str) -> bool {
+        self.driver.buckets.iter().any(|bucket| bucket.name == name)
+    }
+
+    /// Whether any bucket is keyed by `scope`. If none is, claims need no such key.
+    pub fn is_keyed_by(&self, scope: Scope) -> bool {
+        self.scopes[scope as usize]
+    }
+
+    /// The secrets in the limiter's options, for a masker: the password of its Redis, if any.
+    pub fn secrets(&self) -> Vec<Secret> {
+        Vec::new()
+    }
+}
+
+impl fmt::Debug for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let buckets: Vec<_> = self.driver.buckets.iter().map(Bucket::name).collect();
+        f.debug_struct("Limiter")
+            .field("buckets", &buckets)
+            .finish_non_exhaustive()
+    }
+}

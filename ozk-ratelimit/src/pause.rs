@@ -1,0 +1,43 @@
+use std::borrow::Cow;
+use std::time::Duration;
+
+/// Binance's longest ban. A longer hint is taken for a fault.
+pub(crate) const MAX_PAUSE: Duration = Duration::from_secs(3 * 24 * 60 * 60);
+
+/// An order to stop sending, as after a 429. It never shortens a pause in force.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Pause {
+    pub(crate) buckets: Option<Vec<Cow<'static, str>>>,
+    duration: Option<Duration>,
+}
+
+impl Pause {
+    /// Stops every request, even one that costs nothing.
+    pub fn all() -> Self {
+        Self {
+            buckets: None,
+            duration: None,
+        }
+    }
+
+    /// Stops the requests that cost something in any of these buckets.
+    pub fn buckets(names: impl IntoIterator<Item = impl Into<Cow<'static, str>>>) -> Self {
+        Self {
+            buckets: Some(names.into_iter().map(Into::into).collect()),
+            duration: None,
+        }
+    }
+
+    /// Sets the length, which is cut to three days. Without one, the limiter's
+    /// [default](crate::LimiterBuilder::default_pause) applies.
+    pub fn lasting(mut self, duration: Duration) -> Self {
+        self.duration = Some(duration.min(MAX_PAUSE));
+        self
+    }
+
+    /// The length, if one was set.
+    pub fn duration(&self) -> Option<Duration> {
+        self.duration
+    }
+}

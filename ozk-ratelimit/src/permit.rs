@@ -1,0 +1,130 @@
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ozk_core::Result;
+use tokio::time::Instant;
+
+use crate::driver::Driver;
+use crate::ledger::{Ending, TicketId};
+use crate::{Pause, errors};
+
+/// A bucket's use, as the server reported it in a reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Usage {
+    /// How much of the limit is spent, this request included.
+    Used(u32),
+    /// How much of the limit is left after this request.
+    Remaining(u32),
+}
+
+/// Leave to send one request. Its weight is held until the server can no longer be counting it.
+///
+/// | How it ends | Meaning | The weight |
+/// |---|---|---|
+/// | [`finish`](Self::finish) | The reply came | starts its window now |
+/// | Dropped after [`mark_sent`](Self::mark_sent) | Written, never answered | starts its window 2 s after the [`deadline`](Self::deadline) |
+/// | Dropped before that | Never written | is refunded |
+#[must_use = "dropping a permit that was not marked as sent refunds it"]
+pub struct Permit {
+    driver: Arc<Driver>,
+    ticket: TicketId,
+    deadline: Instant,
+    sent: AtomicBool,
+    answered: bool,
+}
+
+impl Permit {
+    #[inline]
+    pub(crate) fn new(driver: Arc<Driver>, ticket: TicketId, deadline: Instant) -> Self {
+        Self {
+            driver,
+            ticket,
+            deadline,
+            sent: AtomicBool::new(false),
+            answered: false,
+        }
+    }
+
+    /// The moment of admission plus the attempt timeout. Write nothing after it.
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    /// Call this right before the write, and write only if it succeeds.
+    ///
+    /// # Errors
+    ///
+    /// `ATTEMPT_TIMEOUT` if the deadline has passed, or `RATE_LIMIT_TIMEOUT` with the time
+    /// left if a pause now covers the request.
+    pub fn mark_sent(&self) -> Result<()> {
+        let now = Instant::now();
+        if now >= self.deadline {
+            return Err(errors::permit_expired());
+        }
+        if self.driver.may_be_paused(now)
+            && let Some(left) = self
+                .driver
+                .at(now, |ledger| ledger.pause_on_ticket(self.ticket))
+        {
+            return Err(errors::paused(left));
+        }
+        self.sent.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Undoes [`mark_sent`](Self::mark_sent), when it is certain that no byte was written.
+    pub fn mark_unsent(&self) {
+        self.sent.store(false, Ordering::Relaxed);
+    }
+
+    /// Corrects a bucket's count by what this request's reply said. It never frees anything.
+    ///
+    /// A bucket that the claim did not charge is corrected too, unless the claim lacks its
+    /// key. An in-flight bucket ignores readings.
+    ///
+    /// # Errors
+    ///
+    /// `UNKNOWN_BUCKET`, or `LIMITER_FULL` if the bucket has no room for another key.
+    pub fn report(&self, bucket: &str, usage: Usage) -> Result<()> {
+        self.driver
+            .with(|ledger| ledger.report(self.ticket, bucket, usage))
+    }
+
+    /// Starts a pause. A keyed bucket is paused for this claim's key alone.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Limiter::pause`](crate::Limiter::pause).
+    pub fn pause(&self, pause: &Pause) -> Result<()> {
+        self.driver
+            .with(|ledger| ledger.pause(pause, Some(self.ticket)))
+    }
+
+    /// Says that the reply has come, whatever its status. This charges the permit, marked or not.
+    #[inline]
+    pub fn finish(mut self) {
+        self.answered = true;
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        let ending = match (self.answered, *self.sent.get_mut()) {
+            (true, _) => Ending::Answered,
+            (false, true) => Ending::Unanswered,
+            (false, false) => Ending::Unsent,
+        };
+        self.driver.with(|ledger| ledger.end(self.ticket, ending));
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit")
+            .field("deadline", &self.deadline)
+            .field("sent", &self.sent)
+            .finish_non_exhaustive()
+    }
+}
