@@ -1,0 +1,49 @@
+//! `cargo xtask verify`: runs the suites and prints a table.
+
+mod budget;
+mod report;
+mod vectors;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use self::report::Report;
+
+/// An `Err` means that the suite could not run, which is a failure too.
+type Suite = fn() -> Result<Report>;
+
+const GOLDEN_VECTORS: &str = "golden vectors";
+
+const SUITES: &[(&str, Suite)] = &[
+    (GOLDEN_VECTORS, vectors::run),
+    ("dependency budget", budget::run),
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Run only this file's vectors; its format is that of vectors/signing.json
+    #[arg(long, value_name = "FILE")]
+    vectors: Option<PathBuf>,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let results = match &options.vectors {
+        Some(file) => vec![(GOLDEN_VECTORS, vectors::run_file(file))],
+        None => SUITES
+            .iter()
+            .map(|&(name, suite)| (name, suite()))
+            .collect(),
+    };
+    let reports: Vec<_> = results
+        .into_iter()
+        .map(|(name, result)| (name, result.unwrap_or_else(Report::not_run)))
+        .collect();
+    report::print_table(&reports);
+    let failed = reports
+        .iter()
+        .filter(|(_, report)| !report.is_pass())
+        .count();
+    ensure!(failed == 0, "{failed} of {} suites failed", reports.len());
+    Ok(())
+}

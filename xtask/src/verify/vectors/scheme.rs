@@ -1,0 +1,210 @@
+//! From a vector's scheme and inputs to ozk-sign's keys, signers and signed requests.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, bail, ensure};
+use ozk_sign::http::{HeaderMap, Method};
+use ozk_sign::{
+    CoinbaseJwtSigner, Encoding, Hash, HeaderSigner, Key, KeyKind, KrakenSigner, Params, Payload,
+    QuerySigner, Signed, Signer, Stamp, Unsigned,
+};
+
+use super::file::{Pairs, Vector, VectorFile, from_hex};
+
+/// Only Coinbase's JWT signs the host.
+const HOST: &str = "api.coinbase.com";
+const SHA256: KeyKind = KeyKind::Hmac(Hash::Sha256);
+const SHA512: KeyKind = KeyKind::Hmac(Hash::Sha512);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Venue {
+    /// A bare algorithm, with no request.
+    None,
+    Binance,
+    Bitget,
+    Bybit,
+    CoinbaseExchange,
+    CoinbaseJwt,
+    Gate,
+    Kraken,
+    Kucoin,
+    Okx,
+}
+
+pub(super) struct Scheme {
+    pub(super) venue: Venue,
+    pub(super) kind: KeyKind,
+    pub(super) encoding: Encoding,
+}
+
+/// A vector's request as ozk-sign would send it.
+pub(super) struct Built {
+    pub(super) signed: Signed,
+    pub(super) headers: HeaderMap,
+    /// From the schemes whose prehash cannot be read off the request.
+    pub(super) prehash: Option<Vec<u8>>,
+}
+
+impl Scheme {
+    pub(super) fn named(name: &str) -> Result<Self> {
+        use Encoding::{Base64, Base64Url, Hex};
+        use KeyKind::{Ed25519, P256, Rsa};
+        let (venue, kind, encoding) = match name.trim().to_ascii_lowercase().as_str() {
+            "hmac_sha256" => (Venue::None, SHA256, Hex),
+            "hmac_sha512" => (Venue::None, SHA512, Hex),
+            "ed25519" => (Venue::None, Ed25519, Hex),
+            "binance_hmac" => (Venue::Binance, SHA256, Hex),
+            "binance_rsa" => (Venue::Binance, Rsa, Base64),
+            "binance_ed25519" => (Venue::Binance, Ed25519, Base64),
+            "bitget" => (Venue::Bitget, SHA256, Base64),
+            "bybit_hmac" => (Venue::Bybit, SHA256, Hex),
+            "bybit_rsa" => (Venue::Bybit, Rsa, Base64),
+            "coinbase_exchange" => (Venue::CoinbaseExchange, SHA256, Base64),
+            "coinbase_jwt_es256" => (Venue::CoinbaseJwt, P256, Base64Url),
+            "coinbase_jwt_eddsa" => (Venue::CoinbaseJwt, Ed25519, Base64Url),
+            "gate" => (Venue::Gate, SHA512, Hex),
+            "kraken" => (Venue::Kraken, SHA512, Base64),
+            "kucoin" => (Venue::Kucoin, SHA256, Base64),
+            "okx" => (Venue::Okx, SHA256, Base64),
+            _ => bail!("unknown scheme {name:?}"),
+        };
+        Ok(Self {
+            venue,
+            kind,
+            encoding,
+        })
+    }
+
+    pub(super) fn signs_unescaped_query(&self) -> bool {
+        matches!(self.venue, Venue::Bitget | Venue::Gate | Venue::Kucoin)
+    }
+
+    /// The vector's key, for signing a given prehash.
+    pub(super) fn key(&self, vector: &Vector, file: &VectorFile) -> Result<Key> {
+        let has = |name| vector.credentials.contains_key(name);
+        let hex = |name| from_hex(name, vector.credential(name)?);
+        let is_base64 = matches!(self.venue, Venue::Kraken | Venue::CoinbaseExchange);
+        let key = match self.kind {
+            KeyKind::Hmac(hash) if has("key_hex") => Key::hmac_bytes(hash, &hex("key_hex")?),
+            KeyKind::Hmac(hash) if is_base64 => Key::hmac_base64(hash, secret(vector, file)?),
+            KeyKind::Hmac(hash) => Key::hmac(hash, secret(vector, file)?),
+            _ if has("seed_hex") => Key::ed25519_base64(Encoding::Base64.encode(&hex("seed_hex")?)),
+            _ => match secret(vector, file)? {
+                pem if pem.contains("-----") => Key::parse(pem),
+                seed => Key::ed25519_base64(seed),
+            },
+        }?;
+        let (found, needed) = (key.kind(), self.kind);
+        ensure!(
+            found == needed,
+            "the key is {found:?}, and the scheme needs {needed:?}"
+        );
+        Ok(key)
+    }
+
+    pub(super) fn build(&self, vector: &Vector, file: &VectorFile) -> Result<Built> {
+        let method = vector.method.as_deref().context("there is no `method`")?;
+        let method: Method = method.trim().to_ascii_uppercase().parse()?;
+        let path = vector.path.as_deref().context("there is no `path`")?;
+        let query = self.unstamped(&vector.params, vector)?;
+        let form = vector
+            .form
+            .as_ref()
+            .map(|form| self.unstamped(form, vector));
+        let form = form.transpose()?;
+        let payload = match (&form, &vector.body) {
+            (Some(form), _) => Payload::Form(form),
+            (None, Some(body)) => Payload::Bytes(body.as_bytes()),
+            (None, None) => Payload::Empty,
+        };
+        let request = Unsigned::new(&method, HOST, path)
+            .query(&query)
+            .payload(payload);
+        let stamp = self.stamp(vector)?;
+
+        let (api_key, secret) = (vector.credential("api_key")?, &secret(vector, file)?);
+        let passphrase = vector.credential("passphrase");
+        let sign = |signer: &dyn Signer, prehash| -> Result<Built> {
+            let mut headers = HeaderMap::new();
+            let signed = signer.sign(&request, stamp, &mut headers)?;
+            Ok(Built {
+                signed,
+                headers,
+                prehash,
+            })
+        };
+        let signer = match self.venue {
+            Venue::None => bail!("a bare algorithm has no request"),
+            Venue::Binance => return sign(&QuerySigner::binance(api_key, secret), None),
+            Venue::Kraken => return sign(&KrakenSigner::new(api_key, secret), None),
+            Venue::CoinbaseJwt => return sign(&CoinbaseJwtSigner::new(api_key, secret), None),
+            Venue::Bitget => HeaderSigner::bitget(api_key, secret, passphrase?),
+            Venue::Bybit => with_window_of(vector, HeaderSigner::bybit(api_key, secret))?,
+            Venue::CoinbaseExchange => {
+                HeaderSigner::coinbase_exchange(api_key, secret, passphrase?)
+            }
+            Venue::Gate => HeaderSigner::gate(api_key, secret),
+            Venue::Kucoin => HeaderSigner::kucoin(api_key, secret, passphrase?),
+            Venue::Okx => HeaderSigner::okx(api_key, secret, passphrase?),
+        };
+        sign(&signer, Some(signer.prehash(&request, stamp)?))
+    }
+
+    /// The pairs with a stale timestamp or nonce, so that the signer has to write the right one.
+    fn unstamped(&self, pairs: &Pairs, vector: &Vector) -> Result<Params> {
+        let stamped = match self.venue {
+            Venue::Binance => vector
+                .timestamp_ms
+                .map(|millis| ("timestamp", millis.to_string())),
+            Venue::Kraken => vector.nonce.clone().map(|nonce| ("nonce", nonce)),
+            _ => None,
+        };
+        let pairs = pairs.iter().map(|(name, value)| match &stamped {
+            Some((stamp_name, stamp)) if stamp_name == name => {
+                ensure!(
+                    value == stamp,
+                    "the parameter `{name}` is {value:?}, not {stamp:?}"
+                );
+                Ok((name, "0"))
+            }
+            _ => Ok((name, value.as_str())),
+        });
+        pairs.collect()
+    }
+
+    fn stamp(&self, vector: &Vector) -> Result<Stamp> {
+        let nonce = |radix| {
+            let text = vector.nonce.as_deref().context("there is no `nonce`")?;
+            u128::from_str_radix(text, radix).context("`nonce` is not a number of up to 128 bits")
+        };
+        if self.venue == Venue::Kraken {
+            return Ok(Stamp::new(UNIX_EPOCH).nonce(nonce(10)?));
+        }
+        let millis = vector.timestamp_ms.context("there is no `timestamp_ms`")?;
+        let time = UNIX_EPOCH.checked_add(Duration::from_millis(millis));
+        let stamp = Stamp::new(time.context("`timestamp_ms` is out of range")?);
+        Ok(match self.venue {
+            Venue::CoinbaseJwt => stamp.nonce(nonce(16)?),
+            _ => stamp,
+        })
+    }
+}
+
+/// The secret or the private key, as its owner would paste it.
+fn secret(vector: &Vector, file: &VectorFile) -> Result<String> {
+    match vector.credentials.get("private_key") {
+        Some(name) => file.pem(name),
+        None => vector.credential("secret").map(String::from),
+    }
+}
+
+/// The format has no field for Bybit's window. It is signed, so a wrong header still fails.
+fn with_window_of(vector: &Vector, signer: HeaderSigner) -> Result<HeaderSigner> {
+    let Some(millis) = vector.header("X-BAPI-RECV-WINDOW") else {
+        return Ok(signer);
+    };
+    let millis = millis
+        .parse()
+        .context("X-BAPI-RECV-WINDOW is not a number")?;
+    Ok(signer.recv_window(Duration::from_millis(millis)))
+}
