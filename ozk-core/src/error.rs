@@ -238,16 +238,20 @@ impl Error {
             .flatten();
         self.0.outcome = outcome;
         self.0.valid_until = valid_until;
-        self.0.attempts = attempts.iter().map(Error::fate).collect();
+        self.0.attempts = attempts.iter().flat_map(Error::fates).collect();
         self
     }
 
-    fn fate(&self) -> Fate {
-        Fate {
+    /// The attempts that this error stands for: its own list, or else itself.
+    fn fates(&self) -> Vec<Fate> {
+        if !self.0.attempts.is_empty() {
+            return self.0.attempts.clone();
+        }
+        vec![Fate {
             code: self.0.code.clone(),
             outcome: self.0.outcome,
             status: self.0.status,
-        }
+        }]
     }
 }
 
