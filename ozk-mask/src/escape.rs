@@ -10,6 +10,8 @@ pub(crate) enum Escaping {
     Percent,
     /// JSON's `\/` and `\u002f`, and the `\u{2f}` and `\x2f` of Rust's `Debug`.
     Backslash,
+    /// The `&#x2F;`, `&#47;` and `&amp;` of an HTML error page.
+    Entity,
 }
 
 struct Escape {
@@ -75,6 +77,7 @@ impl Escaping {
         let opener = match self {
             Self::Percent => b'%',
             Self::Backslash => b'\\',
+            Self::Entity => b'&',
         };
         let mut next = 0;
         std::iter::from_fn(move || {
@@ -93,6 +96,7 @@ impl Escaping {
         let byte = |digits| Some(Meaning::Byte(hex(text.get(digits)?)? as u8));
         let simple = match (self, text) {
             (Self::Percent, [b'%', ..]) => return Some((3, byte(1..3)?)),
+            (Self::Entity, [b'&', b'#' | b'a' | b'g' | b'l' | b'q', ..]) => return entity(text),
             (Self::Backslash, [b'\\', b'x', ..]) => return Some((4, byte(2..4)?)),
             (Self::Backslash, [b'\\', b'u', ..]) => {
                 let (len, code) = unicode(text)?;
@@ -123,6 +127,21 @@ fn unicode(text: &[u8]) -> Option<(usize, u32)> {
     let unit = |at: usize| hex(text.get(at..at + 6)?.strip_prefix(b"\\u")?).map(|n| n as u16);
     let c = char::decode_utf16([0, 6].into_iter().map_while(unit)).next()?;
     c.ok().map(|c| (6 * c.len_utf16(), c.into()))
+}
+
+fn entity(text: &[u8]) -> Option<(usize, Meaning)> {
+    let end = text.iter().take(10).position(|&byte| byte == b';')?;
+    let c = match &text[1..end] {
+        b"amp" => '&',
+        b"apos" => '\'',
+        b"gt" => '>',
+        b"lt" => '<',
+        b"quot" => '"',
+        [b'#', b'x' | b'X', digits @ ..] => char::from_u32(hex(digits)?)?,
+        [b'#', digits @ ..] => char::from_u32(str::from_utf8(digits).ok()?.parse().ok()?)?,
+        _ => return None,
+    };
+    Some((end + 1, Meaning::Char(c)))
 }
 
 fn hex(digits: &[u8]) -> Option<u32> {

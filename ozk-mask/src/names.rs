@@ -4,10 +4,11 @@ use std::cmp::Ordering;
 
 use ozk_core::{Error, Result};
 
+use crate::escape::Escaping;
 use crate::finding::Cover;
 
 const MAX_NAMES: usize = 1024;
-pub(crate) const MAX_NAME_LEN: usize = 256;
+const MAX_NAME_LEN: usize = 256;
 
 /// Sensitive wherever they stand in a name, as `key` is.
 const FRAGMENTS: [&str; 12] = [
@@ -83,7 +84,23 @@ impl Names {
     }
 
     /// How to cover the value of `name`, or `None` if it is harmless.
+    ///
+    /// The name may be escaped, or be a path such as `user[pin]`, whose last part counts too.
     pub(crate) fn cover(&self, name: &[u8]) -> Option<Cover> {
+        if !name.iter().any(|b| matches!(b, b'%' | b'\\' | b'.' | b'[')) {
+            return self.cover_plain(name);
+        }
+        let unescaped = Escaping::Backslash.decode(name);
+        let name = Escaping::Percent.decode(&unescaped);
+        let mut parts = name.rsplit(|byte| matches!(byte, b'.' | b'[' | b']'));
+        let last = parts.find(|part| !part.iter().all(u8::is_ascii_digit));
+        match self.cover_plain(&name) {
+            Some(Cover::All) => Some(Cover::All),
+            whole => last.and_then(|last| self.cover_plain(last)).or(whole),
+        }
+    }
+
+    fn cover_plain(&self, name: &[u8]) -> Option<Cover> {
         let listed = if name.is_ascii() {
             self.listed(name)
         } else {

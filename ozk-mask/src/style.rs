@@ -12,14 +12,9 @@ pub(crate) struct Style {
 }
 
 impl Style {
-    /// Appends `text[part]` to `out`, covering the `findings`, which are in order and apart.
-    pub(crate) fn render(
-        &self,
-        text: &[u8],
-        part: Range<usize>,
-        findings: &[Finding],
-        out: &mut Vec<u8>,
-    ) {
+    /// `text[part]`, covering the `findings`, which are in order and apart.
+    pub(crate) fn render(&self, text: &[u8], part: Range<usize>, findings: &[Finding]) -> Vec<u8> {
+        let mut out = Vec::with_capacity(part.len() + self.mask.len());
         let mut copied = part.start;
         for finding in findings {
             if finding.end <= part.start || finding.start >= part.end {
@@ -38,10 +33,11 @@ impl Style {
             copied = finding.end.min(part.end);
         }
         out.extend_from_slice(&text[copied..part.end]);
+        out
     }
 
     /// The start and the end of a key that may be shown.
-    pub(crate) fn ends<'a>(&self, key: &'a [u8]) -> (&'a str, &'a str) {
+    fn ends<'a>(&self, key: &'a [u8]) -> (&'a str, &'a str) {
         // Half an escape, a quote or a line break would damage the text around it.
         let awkward = |c: char| c.is_control() || matches!(c, '\\' | '"');
         let Some(key) = str::from_utf8(key).ok().filter(|k| !k.contains(awkward)) else {

@@ -58,8 +58,7 @@ impl View<'_> {
         if found.is_empty() {
             return Cow::Borrowed(&text[..len]);
         }
-        let mut out = Vec::with_capacity(len + self.style.mask.len());
-        self.style.render(text.as_bytes(), 0..len, found, &mut out);
+        let out = self.style.render(text.as_bytes(), 0..len, found);
         String::from_utf8(out).map_or(Cow::Borrowed(crate::MASKING_FAILED), Cow::Owned)
     }
 

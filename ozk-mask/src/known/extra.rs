@@ -13,7 +13,9 @@ pub(super) fn find(secret: &str, text: &[u8], findings: &mut Vec<Finding>) {
         let range = start..start + bytes.len();
         let candidate = &text[range.clone()];
         let form_encoded = || {
-            let same = |(&seen, &wanted)| seen == wanted || (seen, wanted) == (b'+', b' ');
+            let same = |(&seen, &wanted)| {
+                seen == wanted || matches!((seen, wanted), (b'+', b' ') | (b' ', b'+'))
+            };
             candidate.iter().zip(bytes).all(same)
         };
         if candidate == bytes

@@ -49,10 +49,10 @@ impl Known<'_> {
         for secret in self.extra {
             extra::find(secret, text, findings);
         }
-        if layers == 0 || memchr::memchr2(b'%', b'\\', text).is_none() {
+        if layers == 0 || memchr::memchr3(b'%', b'\\', b'&', text).is_none() {
             return;
         }
-        for escaping in [Escaping::Percent, Escaping::Backslash] {
+        for escaping in [Escaping::Percent, Escaping::Backslash, Escaping::Entity] {
             if let Cow::Owned(decoded) = escaping.decode(text) {
                 let mut inner = Vec::new();
                 self.find_under(layers - 1, &decoded, &mut inner);
@@ -95,9 +95,8 @@ fn spellings(secret: &str) -> Vec<Zeroizing<String>> {
             ]);
         }
     }
-    if secret.contains(' ') {
-        all.push(secret.replace(' ', "+"));
-    }
+    // A form writes a blank as `+`, and a peer that reads one turns `+` into a blank.
+    all.extend([secret.replace(' ', "+"), secret.replace('+', " ")]);
     if secret.contains('\n') {
         let lines: Vec<_> = secret.lines().collect();
         all.extend([lines.join("\n"), lines.join("\r\n")]);

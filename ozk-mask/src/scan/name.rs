@@ -2,8 +2,6 @@
 
 use super::{ESC, is_blank, is_colour_parameter, is_quote, skip, skip_back, skip_colours_back};
 use crate::escape::Escaping;
-use crate::finding::Cover;
-use crate::names::Names;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Quoting {
@@ -44,21 +42,6 @@ impl<'a> Name<'a> {
             start,
             quoting,
         }
-    }
-}
-
-/// Like [`Names::cover`], for a name that may be escaped, or be a path such as `user[pin]`.
-pub(super) fn cover(names: &Names, name: &[u8]) -> Option<Cover> {
-    if !name.iter().any(|b| matches!(b, b'%' | b'\\' | b'.' | b'[')) {
-        return names.cover(name);
-    }
-    let unescaped = Escaping::Backslash.decode(name);
-    let name = Escaping::Percent.decode(&unescaped);
-    let mut parts = name.rsplit(|byte| matches!(byte, b'.' | b'[' | b']'));
-    let last = parts.find(|part| !part.iter().all(u8::is_ascii_digit));
-    match names.cover(&name) {
-        Some(Cover::All) => Some(Cover::All),
-        whole => last.and_then(|last| names.cover(last)).or(whole),
     }
 }
 

@@ -1,10 +1,10 @@
 //! Name rules for free text, which may hold any shape, whole or cut off.
 
-use super::name::{self, Name, Quoting, is_name_byte};
+use super::name::{Name, Quoting, is_name_byte};
 use super::value::{self, Reach, Shape};
-use super::{is_blank, skip, skip_back, skip_colours, url};
+use super::{is_blank, is_quote, skip, skip_back, skip_colours, url};
 use crate::finding::{Cover, Finding, mark};
-use crate::names::{MAX_NAME_LEN, Names, contains_any};
+use crate::names::{Names, contains_any};
 
 /// Whether lines after a text could belong to a sensitive value in it.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +41,7 @@ impl Scan<'_> {
     fn after_mark(&mut self, at: usize) -> Option<usize> {
         let text = self.text;
         let separator = match text[at..] {
-            [b'(', ..] => tuple_comma(text, at)?,
+            [b'(', ..] => separator_in_brackets(text, at)?,
             [b':', b':', ..] => return Some(at + 2),
             [b':', b'/' | b'\\', ..] => match url::authority_start(text, at) {
                 Some(start) => return Some(url::user_info(text, start, self.findings)),
@@ -50,10 +50,8 @@ impl Scan<'_> {
             _ => at,
         };
         let name = Name::before(text, separator);
-        let cover = name::cover(self.names, name.text)?;
-        // `app::session: started` and `src/token.rs:12` say where a line came from.
-        let before = &text[..name.start];
-        if text[separator] == b':' && name.quoting == Quoting::Bare && is_path(before, name.text) {
+        let cover = self.names.cover(name.text)?;
+        if text[separator] == b':' && is_origin(text, &name) {
             return None;
         }
         let start = self.value_start(&name, separator)?;
@@ -93,31 +91,41 @@ impl Scan<'_> {
     }
 }
 
-/// The comma of `("name", value)`, given its opening bracket.
-fn tuple_comma(text: &[u8], bracket: usize) -> Option<usize> {
+/// The comma of `("name", value)`, or the bracket of `Name("value")`.
+fn separator_in_brackets(text: &[u8], bracket: usize) -> Option<usize> {
     let is_backslash = |byte| byte == b'\\';
     let opening = skip(text, bracket + 1, is_backslash);
-    if text.get(opening) != Some(&b'"') {
-        return None;
+    let quote = text.get(opening).copied().filter(|&byte| is_quote(byte))?;
+    if text[..bracket]
+        .last()
+        .is_some_and(u8::is_ascii_alphanumeric)
+    {
+        return Some(bracket);
     }
     let closing = skip(text, skip(text, opening + 1, is_name_byte), is_backslash);
-    text[closing..].starts_with(b"\",").then_some(closing + 1)
+    text[closing..]
+        .starts_with(&[quote, b','])
+        .then_some(closing + 1)
 }
 
-fn is_path(before: &[u8], name: &[u8]) -> bool {
-    before.ends_with(b"::") || name.ends_with(b".rs")
+/// `app::session: started` and `src/token.rs:12` say where a line came from.
+fn is_origin(text: &[u8], name: &Name<'_>) -> bool {
+    name.quoting == Quoting::Bare
+        && (text[..name.start].ends_with(b"::") || name.text.ends_with(b".rs"))
 }
 
 fn reach(text: &[u8], name: &Name<'_>, separator: usize) -> Reach {
     let colon = text[separator] == b':';
     // `>` and `<` are how curl marks header lines.
-    let margin = &text[name.start.saturating_sub(MAX_NAME_LEN)..name.start];
+    let margin = &text[..name.start];
     let indent = skip_back(margin, margin.len(), |b| {
         is_blank(b) || b == b'>' || b == b'<'
     });
     let opens_line = matches!(margin[..indent], [] | [.., b'\n'] | [.., b'\\', b'n']);
     let in_query = matches!(margin, [.., b'?' | b'&']);
-    if name.quoting != Quoting::Bare || in_query {
+    if name.quoting != Quoting::Bare && text[separator] != b'=' {
+        Reach::Scalar
+    } else if in_query {
         Reach::Word
     } else if contains_any(name.text, &["authorization", "cookie", "connection"]) {
         Reach::Line

@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::{name, skip};
+use super::skip;
 use crate::escape::Escaping;
 use crate::finding::{Cover, Finding, mark, merge};
 use crate::names::Names;
@@ -43,7 +43,7 @@ fn pairs(names: &Names, text: &[u8], first: usize, findings: &mut Vec<Finding>) 
         let equals = skip(&text[..end], start, |byte| byte != b'=');
         if equals < end {
             let value = equals + 1;
-            match name::cover(names, text[start..equals].trim_ascii()) {
+            match names.cover(text[start..equals].trim_ascii()) {
                 Some(cover) => mark(findings, value..end, cover),
                 None if may_nest || text[value..end].contains(&b'=') => {
                     nested(names, &text[..end], value, findings);
@@ -88,21 +88,19 @@ pub(super) fn user_info(text: &[u8], start: usize, findings: &mut Vec<Finding>) 
             byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b':' | b'[' | b']')
         })
     };
-    let colon = memchr(b':', authority).map(|at| start + at);
-    if let Some(at_sign) = memrchr(b'@', authority).map(|at| start + at) {
-        mark(
-            findings,
-            colon.map_or(at_sign, |at| at + 1)..at_sign,
-            Cover::All,
-        );
-        return host_end(at_sign + 1);
-    }
-    let Some(colon) = colon.filter(|_| !authority.starts_with(b"[")) else {
+    let Some(colon) = memchr(b':', authority).map(|at| start + at) else {
         return host_end(start);
     };
+    if let Some(at_sign) = memrchr(b'@', &text[colon..end]).map(|at| colon + at) {
+        mark(findings, colon + 1..at_sign, Cover::All);
+        // In free text, a user name that holds `=` may really be a host and the next field.
+        let has_field = text[start..colon].contains(&b'=');
+        return host_end(if has_field { start } else { at_sign + 1 });
+    }
     let port_end = skip(text, colon + 1, |byte| byte.is_ascii_digit());
     let is_port = port_end > colon + 1 && !text.get(port_end).is_some_and(u8::is_ascii_alphabetic);
-    if is_port || (colon > host_end(start) && !authority.contains(&b'%')) {
+    let in_user = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~%+".contains(&byte);
+    if is_port || skip(text, start, in_user) < colon {
         return host_end(start);
     }
     // What is no port is a password: one that was cut off, or that holds an unescaped delimiter.

@@ -6,8 +6,10 @@ use super::name::is_name_byte;
 use super::{ESC, is_blank, is_quote, skip, skip_back};
 
 /// How far a value without quotes or brackets runs.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reach {
+    /// A number or a constant in JSON or `Debug` output.
+    Scalar,
     Word,
     /// Over blanks, up to the next field or the end of the line.
     Words,
@@ -31,6 +33,16 @@ pub(super) struct Value {
     pub(super) shape: Shape,
 }
 
+impl Value {
+    /// The offset after a string and its closing quote.
+    fn after(&self, text: &[u8]) -> usize {
+        match self.shape {
+            Shape::Quoted => skip(text, self.range.end, |byte| byte == b'\\') + 1,
+            _ => self.range.end,
+        }
+    }
+}
+
 const SCHEMES: [&[u8]; 5] = [b"Bearer ", b"Basic ", b"Token ", b"Bot ", b"ApiKey "];
 
 pub(super) fn read(text: &[u8], start: usize, reach: Reach) -> Value {
@@ -49,7 +61,7 @@ pub(super) fn read(text: &[u8], start: usize, reach: Reach) -> Value {
             .is_some_and(|&byte| byte != b',' && byte != b'}')
         {
             // `password=(a)b` only looked like a block.
-            value.range.end = bare_end(text, value.range.end, Reach::Word);
+            value.range.end = bare_end(text, value.range.end, reach.min(Reach::Word));
         }
         value.range.start = start;
         return value;
@@ -172,8 +184,7 @@ fn block(text: &[u8], start: usize) -> Value {
             b'\n' if text.get(at + 1).is_some_and(|&next| starts_record(next)) => break,
             b'"' | b'\'' | b'\\' => {
                 at = match string(text, at) {
-                    Some(inner) if inner.shape == Shape::Cut => inner.range.end,
-                    Some(inner) => skip(text, inner.range.end, |byte| byte == b'\\') + 1,
+                    Some(inner) => inner.after(text),
                     None => skip(text, at, |byte| byte == b'\\'),
                 };
                 continue;
@@ -203,17 +214,17 @@ fn bare_end(text: &[u8], start: usize, reach: Reach) -> usize {
     while let Some(&byte) = text.get(at) {
         let ends = match byte {
             b'\r' | b'\n' | ESC => true,
+            b' ' | b'\t' | b',' | b')' | b']' | b'}' if reach == Reach::Scalar => true,
             b' ' | b'\t' if reach == Reach::Word => true,
+            // The end of a `tracing` span's fields.
+            b'}' => text.get(at + 1) == Some(&b':'),
             b' ' | b'\t' | b',' | b';' | b'&' => reach != Reach::Line && opens_field(text, at + 1),
             b'=' if reach == Reach::Line => {
-                let inner = string(text, at + 1).filter(|inner| is_parameter(text, inner));
-                if let Some(inner) = inner {
-                    at = skip(text, inner.range.end, |byte| byte == b'\\');
-                }
+                at = parameter_end(text, at + 1).unwrap_or(at);
                 false
             }
-            // A quote or a tag closes the text around the value, unless a word goes on after it.
-            b'"' | b'\'' => !text.get(at + 1).is_some_and(u8::is_ascii_alphanumeric),
+            // A quote or a tag may close the text around the value.
+            b'"' | b'\'' => text.get(at + 1).is_none_or(|&next| follows_quote(next)),
             b'<' => text.get(at + 1) == Some(&b'/'),
             _ => false,
         };
@@ -226,13 +237,21 @@ fn bare_end(text: &[u8], start: usize, reach: Reach) -> usize {
     start + skip_back(&text[start..], at - start, trailing)
 }
 
-/// Tells the `"a"` of `nonce="a"` from base64 padding before a closing quote.
-fn is_parameter(text: &[u8], value: &Value) -> bool {
-    value.shape == Shape::Quoted && !matches!(text[value.range.start], b',' | b'}' | b']' | b')')
+fn follows_quote(byte: u8) -> bool {
+    byte <= b' ' || b",;:.)]}>/\\\"'".contains(&byte)
+}
+
+/// The last byte of the `"a"` in `nonce="a"`. Base64 padding before a closing quote has none.
+fn parameter_end(text: &[u8], at: usize) -> Option<usize> {
+    let first = text.get(skip(text, at, |byte| byte == b'\\') + 1)?;
+    if *first <= b' ' || b",)]}".contains(first) {
+        return None;
+    }
+    Some(string(text, at)?.after(text) - 1)
 }
 
 /// Whether `name=` or `name:` starts at `at`.
 fn opens_field(text: &[u8], at: usize) -> bool {
-    let end = skip(text, at, is_name_byte);
+    let end = skip(text, at, |byte| is_name_byte(byte) || is_quote(byte));
     end > at && matches!(text.get(end), Some(b'=' | b':'))
 }

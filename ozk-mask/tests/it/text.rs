@@ -1,0 +1,168 @@
+use std::borrow::Cow;
+
+use ozk_mask::{Extent, Masker, Redact};
+
+use crate::{API_KEY, SIGNATURE, SYNTAX, knowing, random_text};
+
+fn check(cases: &[&str]) {
+    let masker = Masker::new();
+    crate::check(cases, |text| masker.text(text).into_owned());
+}
+
+#[test]
+fn the_reference_log_line_comes_out_as_published_and_stays_so() {
+    let start = "HTTP 送出 GET https://api.example.com/fapi/v1/order?symbol=BTCUSDT";
+    let expected = format!("{start}&apiKey=vmPU****Eh8A&signature=****");
+    let masker = Masker::new();
+    assert_eq!(
+        masker.text(&format!("{start}&apiKey={API_KEY}&signature={SIGNATURE}")),
+        expected
+    );
+    assert_eq!(masker.redact(&expected), expected);
+}
+
+#[test]
+fn fields() {
+    check(&[
+        "user=ann password=«hunter2» side=BUY",
+        "password = «hunter2» next",
+        "token=«a»,side=BUY;pin=«1»; ok",
+        "password=«a,b;c&d'#e\"f<g» x",
+        "password=«(a)b» x",
+        "token= side=BUY",
+        "token= «abc» side=BUY",
+        "token = «abc==»",
+        "token=«abc»\r\nside=BUY\ttoken=«x»\ty",
+        "request{token=«abc»}: done (pin=«1») [otp=«2»]",
+        "run --pin=«1» user.pin=«2» user[pin]=«3» pin[0]=«4» [pin=«5»",
+        "password=\"«two words»\" pin='«1 2»' x",
+        r#"password="«a\"b\\»" x="y""#,
+        "passphrase=«correct horse battery» user=ann",
+        "mnemonic: «a b c», user: ann",
+        "GET /x?seed=«1» 200 OK",
+        "'pin' => '«1»', 'a' => 'b'",
+        "<p>token=«abc»</p>",
+        "said 'token=«abc»'",
+        "invalid token: «abc» at noon",
+    ]);
+}
+
+#[test]
+fn colour_codes_neither_hide_a_name_nor_get_masked() {
+    check(&[
+        "\x1b[3mpin\x1b[0m\x1b[2m=\x1b[0m«1234» \x1b[3mside\x1b[0m\x1b[2m=\x1b[0mBUY",
+        "\x1b[1;38;5mpin\x1b[0m=\x1b[32m\"«12»\"\x1b[0m",
+        "pin: \x1b[1m«1234»\x1b[0m",
+        "\x1b[2mapp::session\x1b[0m\x1b[2m:\x1b[0m started",
+    ]);
+}
+
+#[test]
+fn debug_output() {
+    check(&[
+        r#"{"x-api-key": "«abc»", "accept": "*/*"}"#,
+        r#"Config { api_key: "«abc»", secret: Some("«a b»"), token: None, pin: «12», port: 80 }"#,
+        r#"Config { secret: «Some([1, 2])», credentials: «Pair { a: "}", b: (1, 2) }», port: 80 }"#,
+        r#"{"token": String("«abc»"), "pin": b"«12»"}"#,
+        r#"[("symbol", "BTC"), ("signature", "«abc»")]"#,
+        r#"[(\"pin\", \"«7»\")] pin: b\"«7»\""#,
+        r#"Auth::Token("«abc»") Symbol("BTC") token(7)"#,
+        "Config {\n    secret: Some(\n        \"«abc»\",\n    ),\n    keys: «[\n        1,\n    ]»,\n    port: 80,\n}",
+    ]);
+}
+
+#[test]
+fn header_lines() {
+    check(&[
+        "Authorization: «Bearer a.b.c»\r\nAccept: */*\r\n",
+        "sent authorization=«basic YTpi==» status=200",
+        "auth: «Bearer  abc» then",
+        "auth=«Bearer \"a b»\" then",
+        "Authorization: «Digest user=\"a\", response=\"b c\"»\nHost: x",
+        "Authorization: «Token token=\"a\", nonce=\"b\"»\nHost: x",
+        "Authorization: «AWS4 Credential=a, Headers=b»",
+        "> Cookie: «a=1; b=2»\n< X-Token: «a b»\n  pin: «1 2»",
+        "curl -H \"Cookie: «a=YQ==»\" -H 'X-Token: «abc»' host",
+        r#"{"sent":"Cookie: «a=YQ==»","n":1}"#,
+        "password:\nnext line",
+    ]);
+}
+
+#[test]
+fn json_whole_escaped_and_cut() {
+    check(&[
+        r#"got {"secret" : "«a»", "side":"BUY", "my token":"«b»", "pin":""}"#,
+        r#"{"body":"{\"secret\":\"«a\\\"b\\\\»\",\"side\":\"BUY\",\"pin\":«12»}"}"#,
+        r#""{\"b\":\"{\\\"pin\\\":\\\"«1»\\\",\\\"n\\\":1}\"}""#,
+        r#"{"body":"{\"secret\":«{\"a\":\"}\"}»,\"n\":1}"}"#,
+        r#"{"body":"{\"secret\":\"«cut»","n":1}"#,
+        r#"{"url":"/x?a=1\u0026sign=«abc»","log":"a\npin: «1 2»"}"#,
+        r#"{"\u0070in":"«1»"}"#,
+        "{\"secret\":\n  \"«a»\"}",
+        r#"{"side":"BUY","apiKey":"«vmPUZE6mv9SD5VNHk4HlWFsOr6aK»"#,
+        "{\"secret\":\"«cut»\r\nnext line",
+        "secret=«{\"a\":[1,\"cut»\nnext line",
+        "[{'pin':«12»},{'n':1},('pin', «1»),{'keys':«[1]»}] pin=«1»,\"n\":1",
+    ]);
+    let masked = Masker::new().text(r#"{"pin":12,"keys":[{"a":"]"}],"otp":null,"n":1}"#);
+    assert_eq!(masked, r#"{"pin":"****","keys":"****","otp":"****","n":1}"#);
+}
+
+#[test]
+fn a_pem_block_under_a_name_goes_whole() {
+    check(&[
+        "key: «-----BEGIN PRIVATE KEY-----\nMC4CAQAw+/=\nYQ==\n-----END PRIVATE KEY-----»\nnext",
+        "key=\"«-----BEGIN EC KEY-----\r\nMC4C\r\n-----END EC KEY-----»\" next",
+        "key: «-----BEGIN PRIVATE KEY-----\nMC4C»\n[next]",
+    ]);
+}
+
+#[test]
+fn urls() {
+    check(&[
+        "to redis://:«p@ss»@db:6379/0 and https://ann:«a/b»@host/x?token=«t»&a=1 failed",
+        r#"{"url":"https:\/\/ann:«pw»@host\/x"}"#,
+        "https://host,password=«a@b» https://host,pin=«a:b@c»",
+        "cut off at https://ann:«passw»",
+        "https://token:«pw»@session.example:443/",
+    ]);
+}
+
+#[test]
+fn harmless_text_is_borrowed() {
+    let masker = knowing(&[API_KEY]);
+    for text in [
+        "",
+        "2026-01-02T03:04:05Z INFO app::auth: started at src/token.rs:12 side=BUY",
+        "Session::new() signal=3 design=x author=ann",
+        "https://auth:8443/x@y http://[::1]:80/ https://host,a:b (https://session.example:443)",
+        r#"{"note":"100% \"sure\" &amp; so on","price":"1.0"}"#,
+    ] {
+        assert!(
+            matches!(masker.text(text), Cow::Borrowed(same) if same == text),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn no_mix_of_syntax_panics_or_lets_a_known_secret_through() {
+    let secret = "s3cr&t=\"é/ x";
+    let masker = knowing(&[secret]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..5000 {
+        let text = random_text(&mut rng, SYNTAX, 12) + secret + &random_text(&mut rng, SYNTAX, 6);
+        let excerpt = masker.excerpt(text.as_bytes(), Extent::Whole, 512);
+        for masked in [
+            masker.text(&text),
+            masker.url(&text),
+            masker.form(&text),
+            excerpt.into(),
+        ] {
+            assert!(
+                masked.contains("****") && !masked.contains("s3cr"),
+                "{text:?} gave {masked:?}"
+            );
+        }
+    }
+}

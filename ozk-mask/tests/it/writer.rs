@@ -1,0 +1,182 @@
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex};
+
+use ozk_mask::Masker;
+
+use crate::{API_KEY, SYNTAX, knowing, random_text};
+
+const MIB: usize = 1 << 20;
+
+/// A sink that can be read, or broken, while a writer holds it.
+#[derive(Clone, Default)]
+struct Sink(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    bytes: Vec<u8>,
+    flushes: usize,
+    broken: bool,
+}
+
+impl Sink {
+    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        self.0.lock().unwrap()
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8(self.state().bytes.clone()).unwrap()
+    }
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.state().broken {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        self.state().bytes.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.state().flushes += 1;
+        Ok(())
+    }
+}
+
+fn written(masker: &Masker, text: &str, chunk: usize) -> String {
+    let mut out = Vec::new();
+    let mut writer = masker.writer(&mut out);
+    for piece in text.as_bytes().chunks(chunk) {
+        writer.write_all(piece).unwrap();
+        writer.flush().unwrap();
+    }
+    drop(writer);
+    String::from_utf8(out).unwrap()
+}
+
+#[test]
+fn tracing_output_is_masked_with_and_without_colours() {
+    for ansi in [true, false] {
+        let (masker, sink) = (knowing(&[API_KEY]), Sink::default());
+        let out = sink.clone();
+        let subscriber = tracing_subscriber::fmt()
+            .with_ansi(ansi)
+            .with_writer(move || masker.writer(out.clone()));
+        tracing::subscriber::with_default(subscriber.finish(), || {
+            let _span = tracing::info_span!("login", otp = "canary").entered();
+            tracing::info!(pin = %"canary", jwt = ?Some("a canary"), side = "BUY", "sent {API_KEY}");
+        });
+        let log = sink.text();
+        assert_eq!(log.contains('\x1b'), ansi);
+        assert_eq!(log.matches("****").count(), 4, "{log}");
+        assert!(
+            !log.contains("canary") && log.contains("sent ****") && log.ends_with("\"BUY\"\n"),
+            "{log}"
+        );
+    }
+}
+
+#[test]
+fn no_split_or_flush_changes_the_output() {
+    let masker = knowing(&[API_KEY, "one\ntwo\nsix"]);
+    let text = format!(
+        "é {API_KEY}\r\npin=1\none\ntwo\nten\none\r\ntwo\r\nsix\n\"otp\":\n 2\nkeys: [\n 1\n]\n\
+         key: -----BEGIN A-----\nYQ==\n-----END A-----\nlast pin=3"
+    );
+    let expected = "é ****\r\npin=****\none\ntwo\nten\n****\n\"otp\":\n \"****\"\nkeys: ****\nkey: ****\nlast pin=****";
+    for chunk in 1..=text.len() {
+        assert_eq!(written(&masker, &text, chunk), expected, "{chunk}");
+    }
+}
+
+#[test]
+fn any_text_written_a_byte_at_a_time_is_masked_as_it_is_whole() {
+    let masker = Masker::new();
+    let mut rng = fastrand::Rng::with_seed(5);
+    for _ in 0..5000 {
+        let text = random_text(&mut rng, SYNTAX, 4) + "key=" + &random_text(&mut rng, SYNTAX, 16);
+        assert_eq!(written(&masker, &text, 1), masker.text(&text), "{text:?}");
+    }
+}
+
+#[test]
+fn whole_lines_pass_at_once_and_any_bytes_survive() {
+    let sink = Sink::default();
+    let mut writer = Masker::new().writer(sink.clone());
+    writer.write_all(b"keys=[\n").unwrap();
+    writer.write_all(b"]\n\xff\0 pin=\xfe\npin=").unwrap();
+    writer.flush().unwrap();
+    assert_eq!(sink.state().bytes, b"keys=****\n\xff\0 pin=****\n");
+    assert_eq!(format!("{writer:?}"), "Writer { .. }");
+    writer.finish().unwrap();
+    assert!(sink.state().bytes.ends_with(b"****\npin="));
+    assert_eq!(sink.state().flushes, 2);
+}
+
+#[test]
+fn a_very_long_line_is_passed_on_in_pieces_and_loses_nothing() {
+    let masker = knowing(&[API_KEY]);
+    let mut rng = fastrand::Rng::with_seed(6);
+    let (mut text, mut expected) = (String::new(), String::new());
+    while text.len() < 4 * MIB {
+        let value = "v token='".repeat(rng.usize(1..2000));
+        let gap = "é".repeat(rng.usize(..3000));
+        text += &format!("{API_KEY} pin=\"{value}\" {gap} ");
+        expected += &format!("**** pin=\"****\" {gap} ");
+    }
+    let sink = Sink::default();
+    let mut writer = masker.writer(sink.clone());
+    writer.write_all(text.as_bytes()).unwrap();
+    assert!(sink.state().bytes.len() > expected.len() / 2);
+    drop(writer);
+    assert!(sink.text() == expected);
+}
+
+#[test]
+fn a_secret_is_whole_wherever_the_buffer_fills() {
+    let secret = format!("<{}>", "s".repeat(6000));
+    let masker = knowing(&[&secret]);
+    for before_full in [1, 5000, 10_112, 10_116, 12_000] {
+        let start = " ".repeat(MIB + 65_536 - before_full);
+        for (text, masked) in [(&*secret, "****"), ("pin=12345678", "pin=****")] {
+            let end = " ".repeat(20_000) + "\n";
+            let out = written(&masker, &format!("{start}{text}{end}"), 65_536);
+            assert!(
+                out == format!("{start}{masked}{end}"),
+                "{before_full}: {}",
+                out.trim()
+            );
+        }
+    }
+}
+
+#[test]
+fn a_value_too_long_to_hold_is_dropped_up_to_the_next_record() {
+    let masker = Masker::new();
+    let value = "v".repeat(MIB + 200_000);
+    let block = "  1,\n".repeat(MIB / 4);
+    for (text, expected) in [
+        (
+            format!("a pin={value} b\nnext pin=1\n"),
+            "a pin=****\nnext pin=****\n",
+        ),
+        (format!("a pin={value}\n"), "a pin=****\n"),
+        (format!("a pin={value}"), "a pin=****"),
+        (format!("keys: [\n{block}]\nnext"), "keys: ****\nnext"),
+    ] {
+        assert_eq!(written(&masker, &text, 1001), expected);
+    }
+}
+
+#[test]
+fn a_failed_write_is_reported_and_can_be_repeated() {
+    let sink = Sink::default();
+    let mut writer = Masker::new().writer(sink.clone());
+    writer.write_all(b"pin=").unwrap();
+    sink.state().broken = true;
+    assert!(writer.write(b"1234\n").is_err());
+    sink.state().broken = false;
+    writer.write_all(b"1234\nrest").unwrap();
+    assert_eq!(sink.text(), "pin=****\n");
+    sink.state().broken = true;
+    assert!(writer.finish().is_err());
+}
