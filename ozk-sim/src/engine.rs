@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::account::Account;
 use crate::fault::Effect;
 use crate::ledger::{Desk, Ledger};
-use crate::params::Params;
+
 use crate::quota::{Charge, Quota, Rule};
 use crate::venue::{Access, Action, Call, Credentials, Endpoint, Refusal, Venue};
 use crate::{Counters, Fault, Reply, Request, Verdict};
@@ -27,7 +27,7 @@ impl Engine {
     /// left the client, as nearly as is known.
     pub(crate) fn answer(&mut self, request: &mut Request, sent: Duration) -> Reply {
         let now = request.time;
-        let params = Params::parse(request.query(), &request.body);
+        let params = self.venue.params(request);
         let call = Call {
             request,
             params: &params,
@@ -35,16 +35,20 @@ impl Engine {
         };
         let endpoint = match request.path() {
             "/sim/weigh" => {
-                let weight = params
-                    .number("weight")
-                    .unwrap_or(1)
-                    .try_into()
-                    .unwrap_or(u32::MAX);
-                Endpoint::public(Action::Fixed("{}"), weight)
+                match request
+                    .param("weight")
+                    .and_then(|weight| weight.parse().ok())
+                {
+                    Some(weight) => Endpoint::public(Action::Fixed("{}"), weight),
+                    None => Endpoint::public(Action::NotFound, 1),
+                }
             }
             _ => self.venue.endpoint(&call),
         };
-        let credentials = self.venue.credentials(&call, endpoint.access);
+        let credentials = match endpoint.access {
+            Access::Public => Credentials::default(),
+            Access::Key | Access::Signed => self.venue.credentials(&call),
+        };
         let owner = credentials
             .api_key
             .and_then(|key| self.accounts.iter().position(|a| *a.api_key == *key));
@@ -62,6 +66,7 @@ impl Engine {
                 endpoint.weight
             },
             orders: endpoint.orders,
+            surcharge: 0,
         };
         let checked =
             self.quota
@@ -122,15 +127,25 @@ impl Engine {
             (Action::Info(describe), _) => describe(&self.rules, call.now),
             (Action::Trade(trade), Some(owner)) => {
                 let account = self.accounts[owner].api_key.clone();
-                trade(
-                    call,
-                    &mut Desk {
-                        ledger: &mut self.ledger,
-                        owner,
-                        account,
-                        now: call.now,
-                    },
-                )
+                let mut desk = Desk {
+                    ledger: &mut self.ledger,
+                    owner,
+                    account,
+                    now: call.now,
+                    surcharge: None,
+                };
+                let reply = trade(call, &mut desk);
+                if let Some((instrument, surcharge)) = &desk.surcharge {
+                    let nothing = Charge::weight_only(call.request.peer, 0);
+                    let charge = Charge {
+                        account: Some(owner),
+                        instrument,
+                        surcharge: *surcharge,
+                        ..nothing
+                    };
+                    self.quota.spend(&charge, call.now);
+                }
+                reply
             }
             (Action::Trade(_) | Action::NotFound, _) => {
                 self.venue.refuse(Refusal::NotFound, call.now)

@@ -1,13 +1,13 @@
 //! The orders placed, and each account's view of them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::params::Params;
 use crate::{Fills, Order, OrderStatus};
 
-/// The most orders in one listing, so that a read costs the same however long the ledger is.
+/// The most orders in one listing.
 const PAGE: usize = 1000;
 
 pub(crate) struct Ledger {
@@ -15,6 +15,8 @@ pub(crate) struct Ledger {
     orders: VecDeque<Order>,
     /// For each account, the ids of the orders under each client order id, oldest first.
     by_client_id: BTreeMap<usize, BTreeMap<String, VecDeque<u64>>>,
+    /// Orders that a read may yet see as open, so that listing them need not walk the ledger.
+    resting: BTreeSet<u64>,
     keep: usize,
     fills: Fills,
     read_lag: Duration,
@@ -27,6 +29,7 @@ impl Ledger {
         Self {
             orders: VecDeque::new(),
             by_client_id: BTreeMap::new(),
+            resting: BTreeSet::new(),
             keep: keep.max(1),
             fills,
             read_lag,
@@ -41,6 +44,7 @@ impl Ledger {
 
     pub(crate) fn take(&mut self) -> Vec<Order> {
         self.by_client_id.clear();
+        self.resting.clear();
         std::mem::take(&mut self.orders).into()
     }
 
@@ -74,11 +78,15 @@ impl Ledger {
                 .or_default()
                 .push_back(order.id);
         }
+        if order.closed.is_none() {
+            self.resting.insert(order.id);
+        }
         self.orders.push_back(order);
     }
 
     fn forget_oldest(&mut self) -> Option<()> {
         let order = self.orders.pop_front()?;
+        self.resting.remove(&order.id);
         let client_id = order.client_order_id?;
         let index = self.by_client_id.get_mut(&order.owner)?;
         let ids = index.get_mut(&client_id)?;
@@ -130,6 +138,8 @@ pub(crate) struct Desk<'a> {
     pub(crate) owner: usize,
     pub(crate) account: Arc<str>,
     pub(crate) now: Duration,
+    /// What the request turned out to cost on top, and on which instrument.
+    pub(crate) surcharge: Option<(String, u32)>,
 }
 
 impl Desk<'_> {
@@ -172,35 +182,70 @@ impl Desk<'_> {
 
     /// Cancels the open orders that `wanted` picks, and returns them.
     pub(crate) fn cancel_all(&mut self, wanted: impl Fn(&Order) -> bool) -> Vec<Seen<'_>> {
-        let orders = self.ledger.orders.iter_mut();
-        let open = orders.filter(|o| o.owner == self.owner && o.closed.is_none() && wanted(o));
-        open.map(|order| {
-            order.closed = Some((OrderStatus::Cancelled, self.now));
-            (&*order, OrderStatus::Cancelled)
-        })
-        .collect()
+        let open = self
+            .resting()
+            .filter(|order| order.closed.is_none() && wanted(order));
+        let ids: Vec<_> = open.map(Order::id).collect();
+        for id in &ids {
+            self.ledger.close(*id, OrderStatus::Cancelled, self.now);
+        }
+        let cancelled = ids.into_iter().filter_map(|id| self.ledger.get(id));
+        cancelled.map(|order| (order, order.status())).collect()
     }
 
     /// The order as a lagging read sees it.
     pub(crate) fn look_up(&self, order: OrderRef<'_>) -> Option<Seen<'_>> {
-        let as_of = self.now.checked_sub(self.ledger.read_lag)?;
+        let as_of = self.as_of();
         self.find(order, as_of)
             .map(|order| (order, order.status_at(as_of)))
     }
 
-    /// The newest orders that `wanted` picks, as a lagging read sees them.
-    pub(crate) fn list(&self, wanted: impl Fn(&Seen<'_>) -> bool) -> Vec<Seen<'_>> {
-        let as_of = self.now.saturating_sub(self.ledger.read_lag);
+    /// The oldest open orders that `wanted` picks, as a lagging read sees them.
+    pub(crate) fn open(&mut self, wanted: impl Fn(&Order) -> bool) -> Vec<Seen<'_>> {
+        let as_of = self.as_of();
+        let open = self
+            .resting()
+            .filter(|order| order.time <= as_of && wanted(order));
+        open.map(|order| (order, OrderStatus::Open))
+            .take(PAGE)
+            .collect()
+    }
+
+    /// The newest filled and cancelled orders, as a lagging read sees them.
+    pub(crate) fn closed(&self) -> Vec<Seen<'_>> {
         let own = self
             .ledger
             .orders
             .iter()
             .rev()
-            .filter(|o| o.owner == self.owner && o.time <= as_of);
-        own.map(|order| (order, order.status_at(as_of)))
-            .filter(wanted)
+            .filter(|order| order.owner == self.owner);
+        let seen = own.map(|order| (order, order.status_at(self.as_of())));
+        seen.filter(|(_, status)| *status != OrderStatus::Open)
             .take(PAGE)
             .collect()
+    }
+
+    /// The moment that reads show.
+    fn as_of(&self) -> Duration {
+        self.now.saturating_sub(self.ledger.read_lag)
+    }
+
+    /// The account's orders that reads do not yet show as closed.
+    fn resting(&mut self) -> impl Iterator<Item = &Order> {
+        let (as_of, owner) = (self.as_of(), self.owner);
+        let mut resting = std::mem::take(&mut self.ledger.resting);
+        resting.retain(|id| {
+            self.ledger
+                .get(*id)
+                .is_some_and(|o| o.status_at(as_of) == OrderStatus::Open)
+        });
+        self.ledger.resting = resting;
+        let orders = self
+            .ledger
+            .resting
+            .iter()
+            .filter_map(|id| self.ledger.get(*id));
+        orders.filter(move |order| order.owner == owner)
     }
 
     /// The account's latest such order that had been placed by `as_of`.

@@ -6,20 +6,14 @@ use serde_json::Value;
 pub(crate) struct Params(Vec<(String, String)>);
 
 impl Params {
-    /// The query's parameters come first, so they win over the body's.
-    pub(crate) fn parse(query: &str, body: &[u8]) -> Self {
-        let mut params = Self::from_form(query.as_bytes());
-        params.0.extend(match body.trim_ascii_start().first() {
-            Some(b'{' | b'[') => {
-                Self::from_json(&serde_json::from_slice(body).unwrap_or_default()).0
-            }
-            _ => Self::from_form(body).0,
-        });
-        params
-    }
-
-    fn from_form(form: &[u8]) -> Self {
-        Self(form_urlencoded::parse(form).into_owned().collect())
+    /// Where a name is in several forms, the earlier form wins.
+    pub(crate) fn from_forms(forms: &[&[u8]]) -> Self {
+        Self(
+            forms
+                .iter()
+                .flat_map(|form| form_urlencoded::parse(form).into_owned())
+                .collect(),
+        )
     }
 
     /// The members of an object. Values other than strings keep their JSON text.

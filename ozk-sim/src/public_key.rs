@@ -16,8 +16,11 @@ impl PublicKey {
     /// # Errors
     /// If there is no such block, or it holds neither an RSA nor an Ed25519 key.
     pub fn from_pem(pem: impl AsRef<[u8]>) -> io::Result<Self> {
-        let der = SubjectPublicKeyInfoDer::from_pem_slice(pem.as_ref())
-            .map_err(|_| invalid("no readable `BEGIN PUBLIC KEY` block"))?;
+        let pem = pem.as_ref();
+        let der = SubjectPublicKeyInfoDer::from_pem_slice(
+            pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem),
+        )
+        .map_err(|_| invalid("no readable `BEGIN PUBLIC KEY` block"))?;
         Self::from_der(&der)
     }
 

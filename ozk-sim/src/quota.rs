@@ -22,6 +22,8 @@ pub(crate) enum Counts {
     Orders,
     /// Requests that place orders, however many each holds.
     Placements,
+    /// Orders, and surcharges for cancelling them early.
+    Transactions,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +47,8 @@ pub(crate) struct Rule {
     pub(crate) limit: Limit,
     /// The one path it applies to, or all.
     pub(crate) path: Option<&'static str>,
+    /// Which instruments it applies to.
+    pub(crate) instruments: fn(&str) -> bool,
     pub(crate) penalty: Penalty,
 }
 
@@ -55,24 +59,37 @@ impl Rule {
             per,
             limit,
             path: None,
+            instruments: |_| true,
             penalty: Penalty::None,
         }
     }
 
+    /// Calls to one path, in a sliding window.
+    pub(crate) fn on_path(path: &'static str, per: Per, calls: u32, seconds: u64) -> Self {
+        let limit = Limit::sliding(calls, Duration::from_secs(seconds));
+        Self {
+            path: Some(path),
+            ..Self::new(Counts::Requests, per, limit)
+        }
+    }
+
     pub(crate) fn counts_orders(&self) -> bool {
-        matches!(self.counts, Counts::Orders | Counts::Placements)
+        !matches!(self.counts, Counts::Weight | Counts::Requests)
     }
 
     /// Who pays and how much, if the rule applies.
     fn share(&self, charge: &Charge<'_>) -> Option<(Payer, u32)> {
-        if self.path.is_some_and(|path| path != charge.path) {
+        if self.path.is_some_and(|path| path != charge.path)
+            || !(self.instruments)(charge.instrument)
+        {
             return None;
         }
         let cost = match self.counts {
             Counts::Weight => charge.weight,
             Counts::Requests => charge.requests,
-            Counts::Orders | Counts::Placements if charge.orders == 0 => return None,
-            Counts::Orders => charge.orders,
+            Counts::Transactions if charge.surcharge > 0 => charge.surcharge,
+            _ if charge.orders == 0 => return None,
+            Counts::Orders | Counts::Transactions => charge.orders,
             Counts::Placements => 1,
         };
         let payer = match self.per {
@@ -94,6 +111,7 @@ pub(crate) struct Charge<'a> {
     pub(crate) requests: u32,
     pub(crate) weight: u32,
     pub(crate) orders: u32,
+    pub(crate) surcharge: u32,
 }
 
 impl Charge<'_> {
@@ -106,6 +124,7 @@ impl Charge<'_> {
             requests: 0,
             weight,
             orders: 0,
+            surcharge: 0,
         }
     }
 }
@@ -240,7 +259,7 @@ impl Quota {
                 };
                 Refusal::Banned(length)
             }
-            None if rule.counts_orders() => Refusal::OrderLimited(wait),
+            None if rule.counts_orders() && rule.path.is_none() => Refusal::OrderLimited(wait),
             None => Refusal::RateLimited(wait),
         })
     }

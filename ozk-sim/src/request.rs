@@ -122,9 +122,13 @@ impl Request {
 
     /// An unescaped parameter from the query or else from the body, a form or a JSON object.
     pub fn param(&self, name: &str) -> Option<String> {
-        Params::parse(self.query(), &self.body)
-            .get(name)
-            .map(str::to_owned)
+        let find = |params: Params| params.get(name).map(str::to_owned);
+        find(Params::from_forms(&[self.query().as_bytes()])).or_else(|| {
+            find(match serde_json::from_slice(&self.body) {
+                Ok(json) => Params::from_json(&json),
+                Err(_) => Params::from_forms(&[&self.body]),
+            })
+        })
     }
 
     /// The client's address; 127.0.0.1 unless it came through a [`Listener`](crate::Listener).

@@ -5,11 +5,15 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::binance_orders as orders;
-use super::{Access, Action, Call, Credentials, Endpoint, Refusal, Venue, check_stamp, require};
+use super::{
+    Access, Action, Call, Credentials, Endpoint, Refusal, Venue, check_stamp, has_content_type,
+    require,
+};
 use crate::account::Account;
 use crate::clock::{MILLISECOND, SECOND, ceil, millis};
+use crate::params::Params;
 use crate::quota::{Counts, Penalty, Per, Reading, Rule};
-use crate::{Limit, Reply};
+use crate::{Limit, Reply, Request};
 
 const ACCOUNT: &str = r#"{"canTrade":true,"balances":[],"assets":[],"positions":[]}"#;
 const DEPTH: &str =
@@ -160,6 +164,10 @@ impl Venue for Binance {
         "symbol"
     }
 
+    fn params(&self, request: &Request) -> Params {
+        Params::from_forms(&[request.query().as_bytes(), form_body(request)])
+    }
+
     fn endpoint(&self, call: &Call<'_>) -> Endpoint {
         let known = match self {
             Self::Spot => spot(call),
@@ -168,7 +176,7 @@ impl Venue for Binance {
         known.unwrap_or(Endpoint::public(Action::NotFound, 1))
     }
 
-    fn claims<'a>(&self, call: &Call<'a>) -> Credentials<'a> {
+    fn credentials<'a>(&self, call: &Call<'a>) -> Credentials<'a> {
         let stamp = call
             .params
             .number("timestamp")
@@ -191,11 +199,7 @@ impl Venue for Binance {
         account: &mut Account,
     ) -> Result<(), Refusal> {
         let query = call.request.query().as_bytes();
-        let body = if call.request.method() == "GET" {
-            &[]
-        } else {
-            call.request.body()
-        };
+        let body = form_body(call.request);
         let is_signature = |pair: &&[u8]| pair.starts_with(b"signature=");
         let unsigned = |part| {
             pairs(part)
@@ -265,7 +269,7 @@ impl Venue for Binance {
                 "Invalid API-key, IP, or permissions for action.",
             ),
             Refusal::BadSignature => error(400, -1022, "Signature for this request is not valid."),
-            Refusal::BadTimestamp | Refusal::BadNonce => error(
+            Refusal::BadTimestamp | Refusal::Expired | Refusal::BadNonce => error(
                 400,
                 -1021,
                 "Timestamp for this request is outside of the recvWindow.",
@@ -317,6 +321,15 @@ impl Venue for Binance {
     }
 }
 
+fn form_body(request: &Request) -> &[u8] {
+    let is_form = has_content_type(request, "application/x-www-form-urlencoded");
+    if is_form && request.method() != "GET" {
+        request.body()
+    } else {
+        &[]
+    }
+}
+
 fn pairs(form: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     form.split(|&byte| byte == b'&')
 }
@@ -347,7 +360,7 @@ fn exchange_info(rules: &[Rule], now: Duration) -> Reply {
         let kind = match rule.counts {
             Counts::Weight => "REQUEST_WEIGHT",
             Counts::Requests => "RAW_REQUESTS",
-            Counts::Orders | Counts::Placements => "ORDERS",
+            Counts::Orders | Counts::Placements | Counts::Transactions => "ORDERS",
         };
         let (count, unit) = interval(rule.limit.window)?;
         Some(

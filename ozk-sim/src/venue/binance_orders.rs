@@ -154,6 +154,6 @@ pub(super) fn look_up(call: &Call<'_>, desk: &mut Desk<'_>) -> Reply {
 }
 
 pub(super) fn open(call: &Call<'_>, desk: &mut Desk<'_>) -> Reply {
-    let open = desk.list(|(order, status)| *status == OrderStatus::Open && in_symbol(call, order));
-    respond(Ok(open.into_iter().rev().map(describe).collect()))
+    let open = desk.open(|order| in_symbol(call, order));
+    respond(Ok(open.into_iter().map(describe).collect()))
 }

@@ -2,6 +2,9 @@
 
 mod binance;
 mod binance_orders;
+mod bybit;
+mod kraken;
+mod okx;
 
 use std::time::Duration;
 
@@ -20,6 +23,12 @@ pub enum Dialect {
     BinanceUsdm,
     /// Binance spot, under `/api/v3/`.
     BinanceSpot,
+    /// OKX v5, under `/api/v5/`.
+    Okx,
+    /// Bybit v5, under `/v5/`.
+    Bybit,
+    /// Kraken spot at the Starter tier, under `/0/`.
+    Kraken,
 }
 
 impl Dialect {
@@ -27,6 +36,9 @@ impl Dialect {
         match self {
             Self::BinanceUsdm => &binance::Binance::Usdm,
             Self::BinanceSpot => &binance::Binance::Spot,
+            Self::Okx => &okx::Okx,
+            Self::Bybit => &bybit::Bybit,
+            Self::Kraken => &kraken::Kraken,
         }
     }
 }
@@ -40,20 +52,16 @@ pub(crate) trait Venue: Sync {
         Rule::new(Counts::Weight, Per::Address, limit)
     }
 
-    /// The parameter that names an instrument.
+    /// The parameter by which some limits are kept apart.
     fn instrument(&self) -> &'static str;
+
+    /// The parameters, from only the places where the venue looks for them.
+    fn params(&self, request: &Request) -> Params;
 
     fn endpoint(&self, call: &Call<'_>) -> Endpoint;
 
     /// What a request claims about itself, unchecked.
-    fn claims<'a>(&self, call: &Call<'a>) -> Credentials<'a>;
-
-    fn credentials<'a>(&self, call: &Call<'a>, access: Access) -> Credentials<'a> {
-        match access {
-            Access::Public => Credentials::default(),
-            Access::Key | Access::Signed => self.claims(call),
-        }
-    }
+    fn credentials<'a>(&self, call: &Call<'a>) -> Credentials<'a>;
 
     /// Checks the signature and the stamp or nonce.
     fn verify(
@@ -156,6 +164,8 @@ pub(crate) enum Refusal {
     BadKey,
     BadSignature,
     BadTimestamp,
+    /// A deadline that the request set itself has passed.
+    Expired,
     BadNonce,
     NotFound,
     Overloaded,
@@ -169,7 +179,7 @@ impl Refusal {
             Self::Banned(_) => Verdict::Banned,
             Self::BadKey => Verdict::BadKey,
             Self::BadSignature => Verdict::BadSignature,
-            Self::BadTimestamp => Verdict::BadTimestamp,
+            Self::BadTimestamp | Self::Expired => Verdict::BadTimestamp,
             Self::BadNonce => Verdict::BadNonce,
             Self::NotFound => Verdict::NotFound,
             // Only faults say these, of requests that passed the checks.
@@ -192,4 +202,26 @@ fn check_stamp(
         stamp < now + crate::clock::SECOND && now.saturating_sub(stamp) <= window
     });
     require(good, Refusal::BadTimestamp)
+}
+
+fn has_content_type(request: &Request, wanted: &str) -> bool {
+    let sent = request
+        .header("content-type")
+        .and_then(|value| value.split(';').next());
+    sent.is_some_and(|sent| sent.trim().eq_ignore_ascii_case(wanted))
+}
+
+/// The body as a JSON object, if it is declared to be JSON.
+fn json_body(request: &Request) -> Option<Params> {
+    let json: serde_json::Value = serde_json::from_slice(request.body()).ok()?;
+    (json.is_object() && has_content_type(request, "application/json"))
+        .then(|| Params::from_json(&json))
+}
+
+/// Where OKX and Bybit look: the query of a GET, and the JSON body of anything else.
+fn query_or_json(request: &Request) -> Params {
+    match request.method() {
+        "GET" => Params::from_forms(&[request.query().as_bytes()]),
+        _ => json_body(request).unwrap_or_default(),
+    }
 }
