@@ -198,11 +198,20 @@ fn secret(vector: &Vector, file: &VectorFile) -> Result<String> {
     }
 }
 
-/// The format has no field for Bybit's window. It is signed, so a wrong header still fails.
+/// The format has no field for Bybit's window: it is in a header, and after the key in the prehash.
 fn with_window_of(vector: &Vector, signer: HeaderSigner) -> Result<HeaderSigner> {
     let Some(millis) = vector.header("X-BAPI-RECV-WINDOW") else {
         return Ok(signer);
     };
+    if let Some(prehash) = &vector.prehash {
+        let before_request = [vector.credential("api_key")?, millis].concat();
+        let rest = prehash.split_once(&before_request).map(|(_, rest)| rest);
+        let is_signed = rest.is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
+        ensure!(
+            is_signed,
+            "the prehash does not have the header's window after the API key"
+        );
+    }
     let millis = millis
         .parse()
         .context("X-BAPI-RECV-WINDOW is not a number")?;
