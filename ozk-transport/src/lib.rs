@@ -1,2 +1,36 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
+
+mod body;
+mod builder;
+mod census;
+mod connector;
+mod dial;
+mod exact;
+mod exchange;
+mod failure;
+mod framing;
+mod http_transport;
+mod link;
+mod pool;
+mod proxy;
+mod socket;
+mod tls;
+mod transport;
+mod tunnel;
+mod warm;
+
+pub use body::Body;
+pub use builder::HttpTransportBuilder;
+pub use connector::{Connector, Io, IpFamily};
+pub use http_transport::HttpTransport;
+pub use ozk_core::{Category, Error, Outcome, Result, Secret, code};
+pub use proxy::Proxy;
+pub use transport::{BoxFuture, Connection, Transport};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// No update in this crate spans a call that can panic, so a poisoned value is still whole.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

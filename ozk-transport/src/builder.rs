@@ -1,0 +1,182 @@
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Uri;
+use ozk_core::{Error, Result};
+use tokio::sync::Semaphore;
+
+use crate::dial::{Dialer, Opener, Origin};
+use crate::pool::{Limits, Pool};
+use crate::tls::{self, Tls};
+use crate::{Connector, HttpTransport, IpFamily, Proxy};
+
+/// The options of an [`HttpTransport`].
+#[derive(Clone)]
+#[must_use]
+pub struct HttpTransportBuilder {
+    extra_cas: Vec<Vec<u8>>,
+    proxy: Option<Proxy>,
+    source_address: Option<IpAddr>,
+    ip_family: IpFamily,
+    connector: Option<Arc<dyn Connector>>,
+    limits: Limits,
+}
+
+impl Default for HttpTransportBuilder {
+    fn default() -> Self {
+        Self {
+            extra_cas: Vec::new(),
+            proxy: None,
+            source_address: None,
+            ip_family: IpFamily::Any,
+            connector: None,
+            limits: Limits {
+                connection_lifetime: Duration::from_secs(120),
+                // Below the minute after which common load balancers close.
+                idle_timeout: Duration::from_secs(45),
+                max_connections: 512,
+                keep_warm: 0,
+            },
+        }
+    }
+}
+
+impl HttpTransportBuilder {
+    /// Trusts the PEM certificates in `pem` as well as the platform's roots. Calls add up.
+    pub fn extra_ca(mut self, pem: impl AsRef<[u8]>) -> Self {
+        self.extra_cas.push(pem.as_ref().to_vec());
+        self
+    }
+
+    /// Goes through a proxy. By default there is none, whatever the environment says.
+    pub fn proxy(mut self, proxy: Proxy) -> Self {
+        self.proxy = Some(proxy);
+        self
+    }
+
+    /// Connects from this local address, and so only to addresses of its family.
+    pub fn source_address(mut self, address: IpAddr) -> Self {
+        self.source_address = Some(address);
+        self
+    }
+
+    /// Connects only over this version of IP. The default is either.
+    pub fn ip_family(mut self, family: IpFamily) -> Self {
+        self.ip_family = family;
+        self
+    }
+
+    /// How long after dialling a connection may start a request, and so how long a change
+    /// in DNS can go unseen. The default is two minutes.
+    pub fn connection_lifetime(mut self, lifetime: Duration) -> Self {
+        self.limits.connection_lifetime = lifetime;
+        self
+    }
+
+    /// How long a connection may rest and still be used. Keep it below the peer's own
+    /// limit. The default is 45 seconds.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.idle_timeout = timeout;
+        self
+    }
+
+    /// How many connections may be open. Further callers wait in order of arrival.
+    /// The default is 512.
+    pub fn max_connections(mut self, count: usize) -> Self {
+        self.limits.max_connections = count;
+        self
+    }
+
+    /// Keeps this many connections open from the first use on, replacing each before it
+    /// retires. The default is 0, which runs no background task.
+    pub fn keep_warm(mut self, count: usize) -> Self {
+        self.limits.keep_warm = count;
+        self
+    }
+
+    /// Opens byte streams with `connector` instead of DNS and TCP.
+    pub fn connector(mut self, connector: impl Connector) -> Self {
+        self.connector = Some(Arc::new(connector));
+        self
+    }
+
+    /// Whether requests to `origin` would go through a proxy.
+    pub fn uses_proxy(&self, origin: &Uri) -> bool {
+        (self.proxy.as_ref()).is_some_and(|proxy| proxy.applies_to(origin))
+    }
+
+    /// Makes a transport for the scheme, host and port of `origin`.
+    ///
+    /// It connects to nothing and needs no runtime. For `https` it reads the platform's roots.
+    ///
+    /// # Errors
+    ///
+    /// [`INVALID_OPTION`](crate::code::INVALID_OPTION), naming the option.
+    pub fn build(&self, origin: &Uri) -> Result<HttpTransport> {
+        self.check()?;
+        let proxy = match &self.proxy {
+            Some(proxy) => proxy.server_for(origin)?,
+            None => None,
+        };
+        let origin = Origin::new(origin)?;
+        let extra_roots = tls::read_roots(&self.extra_cas)?;
+        let tls = (origin.secure).then(|| Tls::new(&origin.address.host, extra_roots));
+        let dialer = Dialer {
+            opener: match &self.connector {
+                Some(connector) => Opener::Injected(connector.clone()),
+                None => Opener::tcp(self.local_address()),
+            },
+            tls: tls.transpose()?,
+            ip_family: self.ip_family,
+            proxy,
+            origin,
+        };
+        Ok(HttpTransport::new(Pool::new(dialer, self.limits)))
+    }
+
+    /// Binding to a family's wildcard rules the other family out.
+    fn local_address(&self) -> Option<IpAddr> {
+        self.source_address.or(match self.ip_family {
+            IpFamily::Any => None,
+            IpFamily::V4 => Some(Ipv4Addr::UNSPECIFIED.into()),
+            IpFamily::V6 => Some(Ipv6Addr::UNSPECIFIED.into()),
+        })
+    }
+
+    fn check(&self) -> Result<()> {
+        let limits = &self.limits;
+        let (option, rule) = if limits.connection_lifetime.is_zero() {
+            ("connection_lifetime", "must be more than zero")
+        } else if limits.idle_timeout.is_zero() {
+            ("idle_timeout", "must be more than zero")
+        } else if limits.max_connections == 0 {
+            ("max_connections", "must be at least 1")
+        } else if limits.max_connections > Semaphore::MAX_PERMITS {
+            ("max_connections", "is too large")
+        } else if limits.keep_warm > limits.max_connections {
+            ("keep_warm", "must not exceed `max_connections`")
+        } else if (self.source_address).is_some_and(|source| !self.ip_family.allows(source)) {
+            ("source_address", "must be of the `ip_family`")
+        } else if self.connector.is_some() && self.local_address().is_some() {
+            ("connector", "cannot honour `source_address` or `ip_family`")
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid_option(option, rule))
+    }
+}
+
+impl fmt::Debug for HttpTransportBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpTransportBuilder")
+            .field("extra_cas", &self.extra_cas.len())
+            .field("proxy", &self.proxy)
+            .field("source_address", &self.source_address)
+            .field("ip_family", &self.ip_family)
+            .field("connector", &self.connector.is_some())
+            .field("limits", &self.limits)
+            .finish()
+    }
+}

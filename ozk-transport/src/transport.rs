@@ -1,0 +1,72 @@
+use std::pin::Pin;
+use std::sync::Arc;
+
+use http::{Request, Response};
+use ozk_core::{Result, Secret};
+
+use crate::Body;
+
+/// The future that this crate's traits return.
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// A source of connections to one origin.
+///
+/// Connecting and sending are two steps, so that a request can be signed in between:
+/// DNS, TCP and TLS can outlast a venue's receive window.
+pub trait Transport: Send + Sync + 'static {
+    /// Waits for a connection that is ready to write. A failure is always
+    /// [`NotSent`](crate::Outcome::NotSent).
+    fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Connection>>>;
+
+    /// A connection that is ready now, if there is one.
+    fn try_connect(&self) -> Option<Box<dyn Connection>> {
+        None
+    }
+
+    /// Opens connections ahead of need, so that the next request pays no handshake.
+    fn warm(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Texts to keep out of logs, such as a proxy's password.
+    fn secrets(&self) -> Vec<Secret> {
+        Vec::new()
+    }
+
+    /// Closes idle connections and stops keeping any warm. Requests in flight finish.
+    fn close(&self) {}
+}
+
+/// The right to send one request. Dropped unused, it goes back to its transport.
+pub trait Connection: Send {
+    /// Sends `request`, whose URI is a path and query, and resolves at the reply's head.
+    ///
+    /// It never sends anything twice. If the connection proves dead before a byte is
+    /// written, the error is [`STALE_CONNECTION`](crate::code::STALE_CONNECTION) and
+    /// [`NotSent`](crate::Outcome::NotSent), and the request can go on another. Any failure
+    /// after the first byte is [`Unknown`](crate::Outcome::Unknown). Once the future is
+    /// dropped, nothing more is written.
+    fn send(self: Box<Self>, request: Request<Body>) -> BoxFuture<'static, Result<Response<Body>>>;
+}
+
+impl<T: Transport + ?Sized> Transport for Arc<T> {
+    fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Connection>>> {
+        (**self).connect()
+    }
+
+    fn try_connect(&self) -> Option<Box<dyn Connection>> {
+        (**self).try_connect()
+    }
+
+    fn warm(&self) -> BoxFuture<'_, Result<()>> {
+        (**self).warm()
+    }
+
+    fn secrets(&self) -> Vec<Secret> {
+        (**self).secrets()
+    }
+
+    fn close(&self) {
+        (**self).close();
+    }
+}
