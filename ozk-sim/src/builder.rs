@@ -1,6 +1,5 @@
 //! An exchange's options.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -9,6 +8,7 @@ use crate::account::{Account, Key};
 use crate::clock::{Clock, SECOND, since_epoch};
 use crate::engine::Engine;
 use crate::exchange::{Latency, Shared};
+use crate::journal::Journal;
 use crate::ledger::Ledger;
 use crate::quota::{Counts, Per, Quota, Rule};
 use crate::script::Scripts;
@@ -175,7 +175,7 @@ impl ExchangeBuilder {
         Self { fills, ..self }
     }
 
-    /// How many of the latest requests are kept. The default is 10,000.
+    /// How many of the latest requests are kept, within 64 MiB in all. The default is 10,000.
     pub fn keep_requests(self, keep_requests: usize) -> Self {
         Self {
             keep_requests,
@@ -208,8 +208,7 @@ impl ExchangeBuilder {
             quota: Quota::new(rules.clone(), grace),
             rules,
             ledger: Ledger::new(self.keep_orders, self.fills, self.read_lag),
-            requests: VecDeque::new(),
-            keep_requests: self.keep_requests,
+            requests: Journal::new(self.keep_requests),
             counters: Counters::default(),
         };
         Exchange(Arc::new(Shared {

@@ -95,7 +95,8 @@ impl LimitUsage {
     }
 
     /// The most that one address or account sent in any one window, refused requests included.
-    /// It is above the limit's amount exactly when a client overshot.
+    /// Above the limit's amount, a client overshot. What [`spend`](crate::Exchange::spend) spent
+    /// counts too.
     pub fn peak(&self) -> u64 {
         self.peak
     }

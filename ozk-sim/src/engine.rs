@@ -1,10 +1,10 @@
 //! The exchange without its I/O: a request and a time go in, a reply comes out.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::account::Account;
 use crate::fault::Effect;
+use crate::journal::Journal;
 use crate::ledger::{Desk, Ledger};
 
 use crate::quota::{Charge, Quota, Rule};
@@ -17,8 +17,7 @@ pub(crate) struct Engine {
     pub(crate) rules: Vec<Rule>,
     pub(crate) quota: Quota,
     pub(crate) ledger: Ledger,
-    pub(crate) requests: VecDeque<Request>,
-    pub(crate) keep_requests: usize,
+    pub(crate) requests: Journal,
     pub(crate) counters: Counters,
 }
 
@@ -68,6 +67,11 @@ impl Engine {
             orders: endpoint.orders,
             surcharge: 0,
         };
+        let sent = request
+            .fault
+            .as_ref()
+            .is_none_or(|fault| matches!(fault.effect, Effect::None))
+            .then_some(sent);
         let checked =
             self.quota
                 .admit(&charge, sent, now)
@@ -175,10 +179,7 @@ impl Engine {
         if let Some(fault) = &request.fault {
             self.count_fault(fault.name());
         }
-        self.requests.push_back(request);
-        if self.requests.len() > self.keep_requests {
-            self.requests.pop_front();
-        }
+        self.requests.push(request);
     }
 
     pub(crate) fn count_fault(&mut self, name: &'static str) {

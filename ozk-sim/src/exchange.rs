@@ -198,12 +198,12 @@ impl Exchange {
 
     /// The requests kept, in order of arrival.
     pub fn requests(&self) -> Vec<Request> {
-        self.engine().requests.iter().cloned().collect()
+        self.engine().requests.to_vec()
     }
 
     /// Empties the record of requests and returns it.
     pub fn take_requests(&self) -> Vec<Request> {
-        self.engine().requests.drain(..).collect()
+        self.engine().requests.take()
     }
 
     /// Totals since the exchange was built, however few records it keeps.

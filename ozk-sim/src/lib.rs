@@ -8,6 +8,7 @@ mod counters;
 mod engine;
 mod exchange;
 mod fault;
+mod journal;
 mod ledger;
 mod limit;
 mod order;

@@ -208,11 +208,11 @@ impl Quota {
     }
 
     /// Takes the charge from all its limits or from none. `sent` is when the request left the
-    /// client, as nearly as is known.
+    /// client, or `None` if the client may never hear the refusal, which then counts as no warning.
     pub(crate) fn admit(
         &mut self,
         charge: &Charge<'_>,
-        sent: Duration,
+        sent: Option<Duration>,
         now: Duration,
     ) -> Result<(), Refusal> {
         let refusal = self.refusal(charge, sent, now);
@@ -225,7 +225,12 @@ impl Quota {
         self.count(charge, true, now);
     }
 
-    fn refusal(&mut self, charge: &Charge<'_>, sent: Duration, now: Duration) -> Option<Refusal> {
+    fn refusal(
+        &mut self,
+        charge: &Charge<'_>,
+        sent: Option<Duration>,
+        now: Duration,
+    ) -> Option<Refusal> {
         let conduct = self.conduct.entry(charge.address).or_default();
         if now < conduct.banned_until {
             return Some(Refusal::Banned(conduct.banned_until - now));
@@ -239,13 +244,15 @@ impl Quota {
         let ban = match rule.penalty {
             Penalty::None => None,
             Penalty::BanAtOnce(length) => Some(length),
+            Penalty::BanForPressingOn if sent.is_none() => None,
             Penalty::BanForPressingOn if now >= conduct.warned.end => {
                 conduct.warned = now.saturating_add(self.grace)..now + wait;
                 conduct.strikes = 0;
                 None
             }
             Penalty::BanForPressingOn => {
-                conduct.strikes += u32::from(conduct.warned.contains(&sent));
+                conduct.strikes +=
+                    u32::from(sent.is_some_and(|sent| conduct.warned.contains(&sent)));
                 (conduct.strikes >= STRIKES)
                     .then(|| (conduct.last_ban * 2).clamp(FIRST_BAN, LONGEST_BAN))
             }

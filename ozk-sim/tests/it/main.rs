@@ -1,0 +1,12 @@
+//! The exchange as its users meet it: over bytes.
+
+mod client;
+mod dialects;
+mod faults;
+mod freshness;
+mod http;
+mod ledger;
+mod limits;
+#[cfg(feature = "cli")]
+mod program;
+mod vectors;
