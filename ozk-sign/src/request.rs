@@ -13,7 +13,7 @@ use crate::failure::invalid_request;
 pub(crate) const FORM_TYPE: &str = "application/x-www-form-urlencoded";
 pub(crate) const JSON_TYPE: &str = "application/json";
 
-static NO_PARAMS: Params = Params::new();
+pub(crate) static NO_PARAMS: Params = Params::new();
 
 /// How much of the credentials a request carries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

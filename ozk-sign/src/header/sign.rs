@@ -141,6 +141,7 @@ impl Signer for HeaderSigner {
     }
 
     fn identify(&self, headers: &mut HeaderMap) -> Result<()> {
+        self.check_options()?;
         let api_key = self.setup.account()?.api_key_value.clone();
         insert(headers, &self.key_header, api_key)
     }

@@ -252,7 +252,9 @@ impl Key {
 fn mac<M: Mac + Clone>(keyed: &M, head: &[u8], tail: &[u8]) -> hmac::digest::Output<M> {
     let mut mac = keyed.clone();
     mac.update(head);
-    mac.update(tail);
+    if !tail.is_empty() {
+        mac.update(tail);
+    }
     mac.finalize().into_bytes()
 }
 

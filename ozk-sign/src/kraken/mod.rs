@@ -68,11 +68,11 @@ impl KrakenSigner {
         let list = form.as_str();
         let mut text =
             String::with_capacity(list.len() + self.nonce_param.appended_len(nonce.len()));
-        if !self.nonce_param.is_in(list) {
+        if !self.nonce_param.is_in(form) {
             self.nonce_param.append(&mut text, 0, nonce);
             text.extend((!list.is_empty()).then_some('&'));
         }
-        self.nonce_param.copy_replacing(&mut text, list, nonce);
+        self.nonce_param.copy_replacing(&mut text, form, nonce);
         let deadlines = form.iter().filter(|(name, _)| name == DEADLINE);
         Body {
             text,

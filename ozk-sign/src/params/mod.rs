@@ -35,6 +35,8 @@ const FIRST_CAPACITY: usize = 256;
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Params {
     encoded: String,
+    /// A [`length_bit`] for each name, which spares signing most of its searches.
+    name_lengths: u64,
     has_blank_name: bool,
 }
 
@@ -43,6 +45,7 @@ impl Params {
     pub const fn new() -> Self {
         Self {
             encoded: String::new(),
+            name_lengths: 0,
             has_blank_name: false,
         }
     }
@@ -66,8 +69,9 @@ impl Params {
             let mut parts = pair.splitn(2, '=');
             let name = parts.next().unwrap_or_default();
             params.has_blank_name |= is_blank(&unescape(&name.replace('+', " ")));
-            params.start_pair();
+            let start = params.start_pair();
             reescape_into(&mut params.encoded, name)?;
+            params.name_lengths |= length_bit(params.encoded.len() - start);
             if let Some(value) = parts.next() {
                 params.encoded.push('=');
                 reescape_into(&mut params.encoded, value)?;
@@ -134,29 +138,38 @@ impl Params {
             .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
     }
 
+    /// Returns where the pair's name will start.
     #[inline]
-    fn start_pair(&mut self) {
+    fn start_pair(&mut self) -> usize {
         if self.encoded.is_empty() {
             self.encoded.reserve(FIRST_CAPACITY);
         } else {
             self.encoded.push('&');
         }
+        self.encoded.len()
     }
 
     /// Writes `name=` and returns the buffer, to which the caller adds an encoded value.
     #[inline]
     fn push_name(&mut self, name: &str) -> &mut String {
         self.has_blank_name |= is_blank(name);
-        self.start_pair();
+        let start = self.start_pair();
         escape_into(&mut self.encoded, name);
+        self.name_lengths |= length_bit(self.encoded.len() - start);
         self.encoded.push('=');
         &mut self.encoded
     }
 }
 
 #[inline]
+fn length_bit(encoded_name_len: usize) -> u64 {
+    1 << (encoded_name_len % 64)
+}
+
+#[inline]
 fn is_blank(name: &str) -> bool {
-    name.chars().all(char::is_whitespace)
+    let starts_visibly = name.as_bytes().first().is_some_and(u8::is_ascii_graphic);
+    !starts_visibly && name.trim().is_empty()
 }
 
 /// Shows the names only, since any value may be a secret.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 use ozk_core::{Error, Result};
 
-use super::{escape_into, is_blank};
+use super::{Params, escape_into, is_blank, length_bit};
 
 /// A name, encoded and ready to be searched for. `Params` has one spelling for each name, so
 /// comparing encoded text is exact.
@@ -47,6 +47,7 @@ impl ParamName {
     }
 
     /// Adds a pair to the list that starts at `list_start` of `out`.
+    #[inline]
     pub(crate) fn append(&self, out: &mut String, list_start: usize, encoded_value: &str) {
         if out.len() > list_start {
             out.push('&');
@@ -54,43 +55,56 @@ impl ParamName {
         self.write(out, encoded_value);
     }
 
-    pub(crate) fn is_in(&self, list: &str) -> bool {
+    pub(crate) fn is_in(&self, list: &Params) -> bool {
         self.next_pair(list, 0).is_some()
     }
 
     /// The encoded value of each pair of this name.
-    pub(crate) fn values<'a>(&self, list: &'a str) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn values<'a>(&self, list: &'a Params) -> impl Iterator<Item = &'a str> {
         let name_len = self.encoded.len();
         self.pairs(list)
-            .map(move |pair| list[pair].get(name_len + 1..).unwrap_or_default())
+            .map(move |pair| list.as_str()[pair].get(name_len + 1..).unwrap_or_default())
     }
 
     /// Copies `list` to `out` with `encoded_value` in each pair of this name, and says
     /// whether there was one.
-    pub(crate) fn copy_replacing(&self, out: &mut String, list: &str, encoded_value: &str) -> bool {
+    pub(crate) fn copy_replacing(
+        &self,
+        out: &mut String,
+        list: &Params,
+        encoded_value: &str,
+    ) -> bool {
         let mut copied = 0;
         for pair in self.pairs(list) {
-            out.push_str(&list[copied..pair.start]);
+            out.push_str(&list.as_str()[copied..pair.start]);
             self.write(out, encoded_value);
             copied = pair.end;
         }
-        out.push_str(&list[copied..]);
+        out.push_str(&list.as_str()[copied..]);
         copied > 0
     }
 
+    #[inline]
     fn write(&self, out: &mut String, encoded_value: &str) {
         out.push_str(&self.encoded);
         out.push('=');
         out.push_str(encoded_value);
     }
 
-    fn pairs(&self, list: &str) -> impl Iterator<Item = Range<usize>> {
+    fn pairs(&self, list: &Params) -> impl Iterator<Item = Range<usize>> {
         let mut from = 0;
         std::iter::from_fn(move || self.next_pair(list, from).inspect(|pair| from = pair.end))
     }
 
-    fn next_pair(&self, list: &str, mut from: usize) -> Option<Range<usize>> {
-        let list = list.as_bytes();
+    #[inline]
+    fn next_pair(&self, list: &Params, from: usize) -> Option<Range<usize>> {
+        if list.name_lengths & length_bit(self.encoded.len()) == 0 {
+            return None;
+        }
+        self.search(list.as_str().as_bytes(), from)
+    }
+
+    fn search(&self, list: &[u8], mut from: usize) -> Option<Range<usize>> {
         while list.len() - from >= self.encoded.len() {
             let start = from + self.finder.find(&list[from..])?;
             let after = start + self.encoded.len();

@@ -73,9 +73,21 @@ impl ParamValue for Decimal {
     fn push_to(&self, params: &mut Params, name: &str) {
         // `normalize` drops trailing zeros and the sign of zero.
         let normal = self.normalize();
-        params
-            .push_name(name)
-            .push_str(normal.array_string().as_ref());
+        let out = params.push_name(name);
+        let Ok(mantissa) = u64::try_from(normal.mantissa()) else {
+            return out.push_str(normal.array_string().as_ref());
+        };
+        // Any real price or quantity: `Decimal` would divide 96 bits for each digit.
+        let mut digits = itoa::Buffer::new();
+        let digits = digits.format(mantissa);
+        let places = normal.scale() as usize;
+        let (whole, fraction) = digits.split_at(digits.len().saturating_sub(places));
+        out.push_str(if whole.is_empty() { "0" } else { whole });
+        if places > 0 {
+            out.push('.');
+            out.extend(std::iter::repeat_n('0', places - fraction.len()));
+            out.push_str(fraction);
+        }
     }
 }
 

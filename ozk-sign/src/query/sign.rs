@@ -10,10 +10,10 @@ use crate::account::{insert, set_content_type};
 use crate::failure::{cannot_sign, invalid_request, streamed_body};
 use crate::key::RawSignature;
 use crate::params::escape_into;
-use crate::request::FORM_TYPE;
+use crate::request::{FORM_TYPE, NO_PARAMS};
 use crate::signed::SignatureText;
 use crate::stamp::window_end;
-use crate::{Encoding, Key, Payload, Signed, Signer, Stamp, Unsigned};
+use crate::{Encoding, Key, Params, Payload, Signed, Signer, Stamp, Unsigned};
 
 /// An HMAC-SHA256 in hex.
 const USUAL_SIGNATURE_LEN: usize = 64;
@@ -21,13 +21,13 @@ const USUAL_SIGNATURE_LEN: usize = 64;
 /// The encoded parameters as they will travel: `last` takes what the scheme adds.
 struct Lists<'a> {
     /// The query, if `last` is the form body.
-    query: Option<&'a str>,
-    last: &'a str,
+    query: Option<&'a Params>,
+    last: &'a Params,
 }
 
 impl Lists<'_> {
-    fn both(&self) -> [&str; 2] {
-        [self.query.unwrap_or_default(), self.last]
+    fn both(&self) -> [&Params; 2] {
+        [self.query.unwrap_or(&NO_PARAMS), self.last]
     }
 }
 
@@ -48,7 +48,7 @@ impl Signer for QuerySigner {
         self.check_options()?;
         request.check()?;
         let form = request.body().as_form(headers)?;
-        let lists = self.place(request, form.as_ref().map(|form| form.as_str()))?;
+        let lists = self.place(request, form.as_deref())?;
         if lists.both().iter().any(|list| self.signature.is_in(list)) {
             return Err(invalid_request(
                 "the request already has a signature parameter",
@@ -79,6 +79,7 @@ impl Signer for QuerySigner {
     }
 
     fn identify(&self, headers: &mut HeaderMap) -> Result<()> {
+        self.check_options()?;
         let api_key = self.setup.account()?.api_key_value.clone();
         match &self.key_header {
             Some(name) => insert(headers, name, api_key),
@@ -109,13 +110,15 @@ impl Signer for QuerySigner {
 }
 
 impl QuerySigner {
-    fn place<'a>(&self, request: &Unsigned<'a>, form: Option<&'a str>) -> Result<Lists<'a>> {
-        let query = request.params().as_str();
+    fn place<'a>(&self, request: &Unsigned<'a>, form: Option<&'a Params>) -> Result<Lists<'a>> {
+        let query = request.params();
         let moves_to_form = self.placement == Placement::Form
             && !matches!(*request.method(), Method::GET | Method::HEAD);
         let (query, last) = match (form, request.body()) {
             (Some(form), _) => (Some(query), form),
-            (None, Payload::Empty | Payload::Bytes([])) if moves_to_form => (Some(""), query),
+            (None, Payload::Empty | Payload::Bytes([])) if moves_to_form => {
+                (Some(&NO_PARAMS), query)
+            }
             (None, Payload::Empty | Payload::Bytes([])) => (None, query),
             _ if self.allows_unsigned_body => (None, query),
             (None, Payload::Stream) => return Err(streamed_body()),
@@ -152,8 +155,9 @@ impl QuerySigner {
         additions: &Additions<'_>,
     ) -> Result<Signed> {
         // Exact in the usual case, where `Bytes` then takes the buffer without allocating.
-        let last_len = lists.last.len() + self.added_len(additions);
-        let target_len = path.len() + 1 + lists.query.map_or(last_len, str::len);
+        let last_len = lists.last.as_str().len() + self.added_len(additions);
+        let target_len =
+            path.len() + 1 + lists.query.map_or(last_len, |query| query.as_str().len());
         let mut target = String::with_capacity(target_len);
         target.push_str(path);
         target.push('?');
@@ -202,11 +206,11 @@ impl QuerySigner {
     }
 
     /// Copies `list` with the timestamp replaced in place, and says whether it had one.
-    fn copy_stamping(&self, out: &mut String, list: &str, timestamp: &str) -> bool {
+    fn copy_stamping(&self, out: &mut String, list: &Params, timestamp: &str) -> bool {
         match &self.timestamp {
             Some(name) => name.copy_replacing(out, list, timestamp),
             None => {
-                out.push_str(list);
+                out.push_str(list.as_str());
                 false
             }
         }
@@ -215,7 +219,7 @@ impl QuerySigner {
     fn write_last(
         &self,
         out: &mut String,
-        list: &str,
+        list: &Params,
         additions: &Additions<'_>,
         is_stamped: bool,
     ) {
