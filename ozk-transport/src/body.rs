@@ -41,12 +41,13 @@ impl Body {
     /// A body that is read from `stream` as fast as the peer takes it, and sent chunked.
     ///
     /// An error from the stream fails the request as [`REQUEST_BODY`](crate::code::REQUEST_BODY).
+    /// Whoever reads the body gets an [`Error`] unchanged, so a transport of your own can
+    /// report a cut reply with its true outcome.
     pub fn from_stream<E>(stream: impl Stream<Item = Result<Bytes, E>> + Send + 'static) -> Self
     where
         E: Into<Box<dyn StdError + Send + Sync>>,
     {
         let chunks = stream.map_err(|cause| match cause.into().downcast::<Error>() {
-            // A transport of the user's own reports a cut reply this way.
             Ok(error) => *error,
             Err(cause) => {
                 failure::request_body("the body's stream failed").with_source(&Verbatim, &*cause)

@@ -31,13 +31,23 @@ impl Connection for Link {
             framing::frame(&mut request, slot.pool().host_header())?;
             if request.body().length() == Some(0) && !request.body().is_end_stream() {
                 // The head alone completes the request, so the stream must prove empty first.
-                request.body_mut().chunk().await?;
+                let end = request.body_mut().chunk().await;
+                end.map_err(|error| failure::of_request_body(&error))?;
             }
 
             let since = Instant::now();
             let mut head = pin!(http.sender.send_request(request));
             self.begin(since);
+            let mut woken = false;
             let head = poll_fn(|cx| {
+                // Woken, the reply is most likely there. hyper would keep a waker given to
+                // it now, and use it when the body is taken.
+                if std::mem::replace(&mut woken, true) {
+                    self.drive(&mut Context::from_waker(Waker::noop()));
+                    if let ready @ Poll::Ready(_) = poll_quietly(head.as_mut()) {
+                        return ready;
+                    }
+                }
                 self.drive(cx);
                 poll_quietly(head.as_mut())
             });

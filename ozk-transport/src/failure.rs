@@ -19,6 +19,14 @@ pub(crate) fn request_body(message: &'static str) -> Error {
     Error::new(code::REQUEST_BODY, Category::Validation, message)
 }
 
+/// A request's body may be another call's reply, whose error speaks of that call.
+pub(crate) fn of_request_body(error: &Error) -> Error {
+    if error.code() == code::REQUEST_BODY {
+        return error.clone();
+    }
+    request_body("the body's stream failed").with_source(&Verbatim, error)
+}
+
 pub(crate) fn invalid_request(message: &'static str) -> Error {
     Error::new(code::INVALID_REQUEST, Category::Validation, message)
 }
@@ -34,8 +42,7 @@ pub(crate) fn unanswered(cause: &hyper::Error, written: bool) -> Error {
         .source()
         .and_then(|cause| cause.downcast_ref::<Error>());
     let error = match of_body {
-        Some(error) if error.code() == code::REQUEST_BODY => error.clone(),
-        Some(error) => request_body("the body's stream failed").with_source(&Verbatim, error),
+        Some(error) => of_request_body(error),
         None if !written => stale().with_source(&Verbatim, cause),
         None if cause.is_parse() => caused("the reply is malformed, or its head too large", cause),
         None => caused("the connection failed before the reply came", cause),

@@ -163,3 +163,50 @@ impl Login {
 fn invalid(rule: &'static str) -> Error {
     Error::invalid_option("proxy", rule)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(variables: &[(&str, &str)], origin: &'static str) -> Result<Option<String>> {
+        let read = |name: &str| {
+            let (_, value) = variables.iter().find(|(key, _)| *key == name)?;
+            Some(value.to_string())
+        };
+        let server = Proxy::from_variables(read).server_for(&Uri::from_static(origin))?;
+        Ok(server.map(|server| server.address.to_string()))
+    }
+
+    #[test]
+    fn the_scheme_picks_the_variable() {
+        let variables = [
+            ("HTTPS_PROXY", "upper:1"),
+            ("https_proxy", "lower:2"),
+            ("http_proxy", " "),
+            ("ALL_PROXY", "socks5h://all"),
+        ];
+        let chosen = |origin| chosen(&variables, origin).unwrap().unwrap();
+        assert_eq!(chosen("https://venue.test"), "lower:2");
+        assert_eq!(chosen("http://venue.test"), "all:1080");
+    }
+
+    #[test]
+    fn no_proxy_exempts_names_networks_or_everything() {
+        for (list, origin, direct) in [
+            ("other.test, venue.test", "https://api.venue.test", true),
+            ("venue.test", "https://notvenue.test", false),
+            ("127.0.0.0/8", "https://127.0.0.9", true),
+            ("*", "https://127.0.0.9", true),
+        ] {
+            let variables = [("https_proxy", "proxy:1"), ("NO_PROXY", list)];
+            let chosen = chosen(&variables, origin).unwrap();
+            assert_eq!(chosen.is_none(), direct, "{list} {origin}");
+        }
+        assert_eq!(chosen(&[], "https://venue.test").unwrap(), None);
+    }
+
+    #[test]
+    fn a_mistyped_variable_is_an_error_and_not_a_direct_route() {
+        assert!(chosen(&[("https_proxy", "sock5://proxy")], "https://venue.test").is_err());
+    }
+}
