@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use ozk_core::{Error, Result};
@@ -16,6 +17,8 @@ const MAX_BUCKETS: usize = 256;
 pub struct LimiterBuilder {
     buckets: Vec<Bucket>,
     settings: Settings,
+    #[cfg(feature = "redis")]
+    redis: Option<crate::Redis>,
 }
 
 impl LimiterBuilder {
@@ -64,6 +67,13 @@ impl LimiterBuilder {
         self
     }
 
+    /// Shares the buckets, readings and pauses with every process that uses the same namespace.
+    #[cfg(feature = "redis")]
+    pub fn redis(mut self, redis: crate::Redis) -> Self {
+        self.redis = Some(redis);
+        self
+    }
+
     /// Builds the limiter. This needs no runtime and opens no connection.
     ///
     /// # Errors
@@ -81,6 +91,11 @@ impl LimiterBuilder {
             return Err(Error::invalid_option("default_pause", rule));
         }
         let ledger = Ledger::new(&self.buckets, self.settings)?;
-        Ok(Limiter::driven_by(Driver::new(self.buckets, ledger)))
+        let driver = Driver::new(self.buckets, ledger);
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis {
+            return crate::redis::attach(driver, redis).map(Limiter::driven_by);
+        }
+        Ok(Limiter::driven_by(Arc::new(driver)))
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Driver {
     ledger: Mutex<Ledger>,
     /// A copy of the ledger's, so that the check before a write seldom takes the lock.
     last_pause_end: AtomicU64,
+    #[cfg(feature = "redis")]
+    pub(crate) store: Option<crate::redis::Store>,
 }
 
 impl Driver {
@@ -26,6 +28,8 @@ impl Driver {
             epoch: Instant::now(),
             ledger: Mutex::new(ledger),
             last_pause_end: AtomicU64::new(0),
+            #[cfg(feature = "redis")]
+            store: None,
         }
     }
 
@@ -42,9 +46,16 @@ impl Driver {
         let result = change(&mut ledger);
         self.last_pause_end
             .store(ledger.last_pause_end(), Ordering::Release);
-        if let Some(wakers) = ledger.take_wakers() {
-            drop(ledger);
+        let wakers = ledger.take_wakers();
+        #[cfg(feature = "redis")]
+        let store = self.store.as_ref().filter(|_| ledger.take_errand());
+        drop(ledger);
+        if let Some(wakers) = wakers {
             wakers.into_iter().for_each(Waker::wake);
+        }
+        #[cfg(feature = "redis")]
+        if let Some(store) = store {
+            store.stir();
         }
         result
     }

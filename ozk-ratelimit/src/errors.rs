@@ -53,3 +53,18 @@ pub(crate) fn permit_expired() -> Error {
     let message = "the attempt's deadline passed before the request was written";
     Error::new(code::ATTEMPT_TIMEOUT, Category::Timeout, message)
 }
+
+pub(crate) fn store_unavailable(message: impl Into<SafeText>) -> Error {
+    Error::new(code::STORE_UNAVAILABLE, Category::Unavailable, message)
+}
+
+pub(crate) fn bucket_mismatch(bucket: &str) -> Error {
+    let message =
+        format!("another process of this namespace defines bucket `{bucket}` differently");
+    error(code::STORE_MISMATCH, Category::Validation, message)
+}
+
+pub(crate) fn format_mismatch() -> Error {
+    let message = "this namespace is stored in the format of another version of the limiter";
+    Error::new(code::STORE_MISMATCH, Category::Validation, message)
+}

@@ -10,9 +10,13 @@ mod ledger;
 mod limiter;
 mod pause;
 mod permit;
+#[cfg(feature = "redis")]
+mod redis;
 mod snapshot;
 mod waiter;
 
+#[cfg(feature = "redis")]
+pub use self::redis::Redis;
 pub use bucket::{Bucket, Scope};
 pub use builder::LimiterBuilder;
 pub use claim::{Claim, Patience, Priority};

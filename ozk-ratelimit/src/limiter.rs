@@ -34,11 +34,11 @@ impl Limiter {
         LimiterBuilder::default()
     }
 
-    pub(crate) fn driven_by(driver: Driver) -> Self {
+    pub(crate) fn driven_by(driver: Arc<Driver>) -> Self {
         let keys = |scope| driver.buckets.iter().any(|b| b.scopes[scope as usize]);
         Self {
             scopes: Scope::ALL.map(keys),
-            driver: Arc::new(driver),
+            driver,
         }
     }
 
@@ -136,8 +136,25 @@ impl Limiter {
     }
 
     /// Each bucket's use, the queue's length and any pause. It looks at every live key.
+    ///
+    /// With Redis, the fleet's use is as last heard; [`sync`](Self::sync) refreshes it.
     pub fn snapshot(&self) -> Snapshot {
         self.driver.with(Ledger::snapshot)
+    }
+
+    /// Tells Redis all that it has yet to hear, and learns the fleet's use and pauses.
+    /// Call it before exiting, or as a health check. Without Redis it does nothing.
+    ///
+    /// # Errors
+    ///
+    /// `STORE_UNAVAILABLE` or `STORE_MISMATCH`.
+    pub async fn sync(&self) -> Result<()> {
+        #[cfg(feature = "redis")]
+        if let Some(store) = &self.driver.store {
+            self.driver.with(Ledger::look_at_fleet);
+            return store.sync().await;
+        }
+        Ok(())
     }
 
     /// Whether there is a bucket of this name.
@@ -152,6 +169,10 @@ impl Limiter {
 
     /// The secrets in the limiter's options, for a masker: the password of its Redis, if any.
     pub fn secrets(&self) -> Vec<Secret> {
+        #[cfg(feature = "redis")]
+        if let Some(store) = &self.driver.store {
+            return store.secrets();
+        }
         Vec::new()
     }
 }

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
 use ozk_core::Result;
 use tokio::time::Instant;
@@ -31,6 +32,8 @@ pub struct Permit {
     driver: Arc<Driver>,
     ticket: TicketId,
     deadline: Instant,
+    /// The monotonic clock can stand still while the machine sleeps, and a lease in Redis does not.
+    wall_deadline: Option<SystemTime>,
     sent: AtomicBool,
     answered: bool,
 }
@@ -42,9 +45,16 @@ impl Permit {
             driver,
             ticket,
             deadline,
+            wall_deadline: None,
             sent: AtomicBool::new(false),
             answered: false,
         }
+    }
+
+    pub(crate) fn leased(mut self) -> Self {
+        let left = self.deadline.duration_since(Instant::now());
+        self.wall_deadline = SystemTime::now().checked_add(left);
+        self
     }
 
     /// The moment of admission plus the attempt timeout. Write nothing after it.
@@ -60,7 +70,11 @@ impl Permit {
     /// left if a pause now covers the request.
     pub fn mark_sent(&self) -> Result<()> {
         let now = Instant::now();
-        if now >= self.deadline {
+        if now >= self.deadline
+            || self
+                .wall_deadline
+                .is_some_and(|end| SystemTime::now() >= end)
+        {
             return Err(errors::permit_expired());
         }
         if self.driver.may_be_paused(now)

@@ -33,14 +33,11 @@ impl Waiter {
                 .driver
                 .with(|ledger| ledger.turn(self.ticket, cx.waker()));
             match turn {
-                Turn::Admitted { deadline } => {
+                Turn::Admitted { deadline, leased } => {
                     self.collected = true;
                     let deadline = self.driver.instant(deadline);
-                    Poll::Ready(Ok(Permit::new(
-                        Arc::clone(&self.driver),
-                        self.ticket,
-                        deadline,
-                    )))
+                    let permit = Permit::new(Arc::clone(&self.driver), self.ticket, deadline);
+                    Poll::Ready(Ok(if leased { permit.leased() } else { permit }))
                 }
                 Turn::Refused(error) => Poll::Ready(Err(error)),
                 Turn::Wait { until } => {

@@ -1,5 +1,6 @@
 //! One count: a lane of a bucket, for one key.
 
+use super::fleet::Remote;
 use super::level::Level;
 use super::line::Line;
 use super::rule::{Lane, Rule, Trust};
@@ -40,6 +41,7 @@ pub(crate) struct Cell {
     blind: i64,
     pub(crate) meter: Meter,
     pub(crate) line: Option<Box<Line>>,
+    pub(crate) remote: Option<Box<Remote>>,
 }
 
 impl Cell {
@@ -60,6 +62,7 @@ impl Cell {
             blind: 0,
             meter,
             line: None,
+            remote: None,
         }
     }
 

@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime};
 use ozk_core::Result;
 
 use super::cell::Meter;
+use super::fleet::News;
 use super::rule::{Lane, Rule};
 use super::time::{GRACE, ServerClock};
 use super::{Ledger, nanos};
-use crate::{BucketSnapshot, Snapshot, errors};
+use crate::{BucketSnapshot, Snapshot};
 
 impl Ledger {
     pub(crate) fn set_server_time(&mut self, earliest: SystemTime, latest: SystemTime) {
@@ -41,41 +42,43 @@ impl Ledger {
 
     pub(crate) fn set_limit(&mut self, bucket: &str, limit: u32) -> Result<()> {
         let book = self.tallies.book_named(bucket)?;
-        self.change_limit(book, limit)
+        self.change_limit(book, limit)?;
+        self.share(News::Limit { book, limit });
+        self.review_all();
+        Ok(())
     }
 
     pub(super) fn change_limit(&mut self, book: usize, limit: u32) -> Result<()> {
         let mut bucket = self.tallies.books[book].rule.bucket.clone();
         bucket.limit = limit;
-        let rule = Rule::new(bucket)?;
-        for (_, tally) in self
-            .tallies
-            .all
-            .iter_mut()
-            .filter(|(_, tally)| tally.book == book)
-        {
+        self.tallies.books[book].rule = Rule::new(bucket)?;
+        self.apply_rules();
+        self.refuse_where(|ledger, id| {
+            ledger.tickets[id].charges.iter().find_map(|charge| {
+                let rule = ledger.tallies.rule(charge.cell.tally);
+                rule.check_cost(charge.cell.lane, charge.cost).err()
+            })
+        });
+        Ok(())
+    }
+
+    /// Brings every cell into line with its bucket's limit and this process's share of it.
+    pub(super) fn apply_rules(&mut self) {
+        let percent = self.local_share().unwrap_or(100);
+        for book in &mut self.tallies.books {
+            book.rule.set_share(percent);
+        }
+        for (_, tally) in &mut self.tallies.all {
             for (cell, lane) in tally.cells.iter_mut().zip(Lane::ALL) {
                 if let Meter::Level(level) = &mut cell.meter {
                     level.add(0, self.now);
-                    level.rate = rule.rate(lane);
+                    level.rate = self.tallies.books[tally.book].rule.rate(lane);
+                }
+                if let Some(remote) = &mut cell.remote {
+                    remote.forget_refusals();
                 }
             }
         }
-        self.tallies.books[book].rule = rule;
-
-        let too_large = self.queue.waiters.iter().filter_map(|rank| {
-            self.tickets[rank.ticket].charges.iter().find_map(|charge| {
-                let rule = self.tallies.rule(charge.cell.tally);
-                let capacity = rule.capacity(charge.cell.lane);
-                let error = || errors::too_large(&rule.bucket.name, charge.cost, capacity);
-                (charge.cost > capacity).then(|| (rank.ticket, error()))
-            })
-        });
-        for (id, error) in too_large.collect::<Vec<_>>() {
-            self.refuse(id, error);
-        }
-        self.review_all();
-        Ok(())
     }
 
     pub(crate) fn snapshot(&mut self) -> Snapshot {
@@ -83,7 +86,15 @@ impl Ledger {
         let mut peaks: Vec<_> = books.iter().map(|book| (0, book.paused_until)).collect();
         for (_, tally) in &mut self.tallies.all {
             let (used, paused_until) = &mut peaks[tally.book];
-            *used = tally.cells[Lane::Whole as usize].used(self.now).max(*used);
+            let cell = &mut tally.cells[Lane::Whole as usize];
+            let in_fleet = cell
+                .remote
+                .as_ref()
+                .and_then(|remote| remote.last_seen(self.now));
+            *used = cell
+                .used(self.now)
+                .max(in_fleet.map_or(0, |(count, _)| count))
+                .max(*used);
             *paused_until = tally.paused_until.max(*paused_until);
         }
         let left = |until| self.time_left(until).map(Duration::from_nanos);

@@ -28,9 +28,12 @@ impl Ledger {
             Usage::Used(used) => used,
             Usage::Remaining(left) => rule.bucket.limit.saturating_sub(left),
         });
-        let has_reserve = rule.bucket.reserve > 0;
+        let (count, has_reserve) = (rule.share_of(count), rule.bucket.reserve > 0);
+        if self.share_reading(id, book, count, trust) {
+            return Ok(());
+        }
 
-        let tally = self.tallies.hold(book, &ticket.keys)?;
+        let tally = self.tallies.hold(book, &self.tickets[id].keys)?;
         let [whole, normal] = [Lane::Whole, Lane::Normal].map(|lane| CellId { tally, lane });
         if has_reserve {
             // What others spend counts as normal, or it would eat the reserve.

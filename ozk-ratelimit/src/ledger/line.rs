@@ -8,15 +8,18 @@ use super::tallies::CellId;
 use super::ticket::{Charge, Rank};
 use super::time::Nanos;
 
+pub(crate) type Cells = SmallVec<[CellId; 4]>;
+
 #[derive(Debug, Default)]
 pub(crate) struct Line {
     /// Whatever stops the first of these here stops all the others.
     waiters: BTreeSet<Rank>,
     /// Cells that every one of the waiters needs.
-    common: SmallVec<[CellId; 4]>,
-    /// An earlier waiter, and the cell that stops it. If all here need that cell they sleep
-    /// behind it, rather than move one by one between two busy cells.
-    leader: Option<(Rank, CellId)>,
+    common: Cells,
+    /// An earlier waiter in another line, and the cells that may be stopping that line. If all
+    /// here need those cells they sleep behind it, rather than move one by one between two
+    /// busy cells.
+    leader: Option<(Rank, Cells)>,
     earmarks: BTreeMap<Rank, i64>,
     pub(crate) earmarked: i64,
     /// When the first waiter's lot changes by time alone.
@@ -24,7 +27,8 @@ pub(crate) struct Line {
 }
 
 impl Line {
-    pub(crate) fn join(&mut self, rank: Rank, charges: &[Charge]) {
+    /// Returns the cells that the whole line needs.
+    pub(crate) fn join(&mut self, rank: Rank, charges: &[Charge]) -> Cells {
         if self.waiters.is_empty() {
             self.common = charges.iter().map(|charge| charge.cell).collect();
         } else {
@@ -32,11 +36,12 @@ impl Line {
                 .retain(|cell| charges.iter().any(|charge| charge.cell == *cell));
         }
         self.waiters.insert(rank);
+        self.common.clone()
     }
 
-    pub(crate) fn follow(&mut self, leader: Rank, stopped_at: CellId) {
-        if self.is_stopped_by(leader, stopped_at) {
-            self.leader = Some((leader, stopped_at));
+    pub(crate) fn follow(&mut self, leader: Rank, stopped_by: &Cells) {
+        if self.is_stopped_by(leader, stopped_by) {
+            self.leader = Some((leader, stopped_by.clone()));
         }
     }
 
@@ -54,14 +59,26 @@ impl Line {
 
     /// The first waiter, unless the line sleeps behind a leader.
     pub(crate) fn first_awake(&self) -> Option<Rank> {
-        match self.leader {
-            Some((leader, cell)) if self.is_stopped_by(leader, cell) => None,
+        match &self.leader {
+            Some((leader, cells)) if self.is_stopped_by(*leader, cells) => None,
             _ => self.waiters.first().copied(),
         }
     }
 
-    fn is_stopped_by(&self, leader: Rank, cell: CellId) -> bool {
-        self.waiters.first().is_some_and(|&first| leader < first) && self.common.contains(&cell)
+    fn is_stopped_by(&self, leader: Rank, cells: &Cells) -> bool {
+        self.waiters.first().is_some_and(|&first| leader < first)
+            && cells.iter().all(|cell| self.common.contains(cell))
+    }
+
+    /// Each waiter with an earmark, and the room promised ahead of it.
+    pub(crate) fn earmarks_from_last(&self) -> impl Iterator<Item = (Rank, i64)> {
+        self.earmarks
+            .iter()
+            .rev()
+            .scan(self.earmarked, |ahead, (&rank, cost)| {
+                *ahead -= cost;
+                Some((rank, *ahead))
+            })
     }
 
     pub(crate) fn earmark_of(&self, rank: Rank) -> i64 {

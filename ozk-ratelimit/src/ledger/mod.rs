@@ -6,12 +6,17 @@
 mod cell;
 mod control;
 mod feedback;
+#[cfg_attr(not(feature = "redis"), allow(dead_code))]
+pub(crate) mod fleet;
 mod level;
 mod line;
 mod pauses;
 mod queue;
+mod refusal;
 mod rule;
 mod tallies;
+#[cfg(test)]
+mod tests;
 mod ticket;
 mod time;
 mod waiting;
@@ -23,6 +28,7 @@ use std::time::Duration;
 
 use ozk_core::Result;
 
+use self::fleet::Fleet;
 use self::queue::{Queue, Verdict};
 use self::rule::Lane;
 use self::tallies::{CellId, Tallies};
@@ -81,6 +87,7 @@ pub(crate) struct Ledger {
     paused_until: Nanos,
     /// The end of the longest pause of any kind.
     last_pause_end: Nanos,
+    fleet: Option<Box<Fleet>>,
 }
 
 impl Ledger {
@@ -95,6 +102,7 @@ impl Ledger {
             permits: 0,
             paused_until: 0,
             last_pause_end: 0,
+            fleet: None,
         };
         for book in &ledger.tallies.books {
             let cost = book.rule.unnamed_cost(settings.default_weight);
@@ -133,12 +141,16 @@ impl Ledger {
         attempt_timeout: Nanos,
     ) -> Result<Entry> {
         let id = self.tickets.open(claim.is_urgent());
-        self.tickets[id].wait_until = max_wait.map(|wait| self.now + wait);
-        self.tickets[id].attempt_timeout = attempt_timeout;
+        let ticket = &mut self.tickets[id];
+        ticket.arrived = self.now;
+        ticket.wait_until = max_wait.map(|wait| self.now + wait);
+        ticket.attempt_timeout = attempt_timeout;
         let entry = self.price(id, claim).and_then(|()| {
             if self.now >= self.paused_until && self.judge(id) == Verdict::Fits {
-                self.admit(id);
-                return Ok(Entry::Admitted(id));
+                let entry = self.admit(id);
+                self.review_cells_of(id);
+                self.serve();
+                return Ok(entry);
             }
             self.enqueue(id).map(|()| Entry::Queued(id))
         });
@@ -181,14 +193,7 @@ impl Ledger {
 
     #[inline]
     fn add_charge(&mut self, id: TicketId, book: usize, lane: Lane, cost: i64) -> Result<()> {
-        let rule = &self.tallies.books[book].rule;
-        if cost > rule.capacity(lane) {
-            return Err(errors::too_large(
-                &rule.bucket.name,
-                cost,
-                rule.capacity(lane),
-            ));
-        }
+        self.tallies.books[book].rule.check_cost(lane, cost)?;
         let ticket = &mut self.tickets[id];
         let tally = self.tallies.hold(book, &ticket.keys)?;
         ticket.charges.push(Charge {
@@ -201,22 +206,29 @@ impl Ledger {
     }
 
     #[inline]
-    fn admit(&mut self, id: TicketId) {
+    fn admit(&mut self, id: TicketId) -> Entry {
         let ticket = &mut self.tickets[id];
         for charge in &mut ticket.charges {
             let cell = self.tallies.cell(charge.cell);
             cell.in_flight += charge.cost;
             charge.mark = cell.mark();
         }
-        ticket.state = State::Admitted;
         ticket.admitted = self.now;
+        if self.fleet.is_some() && self.ask_fleet(id) {
+            return Entry::Queued(id);
+        }
+        self.tickets[id].state = State::Admitted;
         self.permits += 1;
+        Entry::Admitted(id)
     }
 
     /// Ends an admitted request's permit.
     #[inline]
     pub(crate) fn end(&mut self, id: TicketId, ending: Ending) {
         self.permits -= 1;
+        if self.fleet.is_some() {
+            self.share_end(id, ending);
+        }
         let ticket = &self.tickets[id];
         let last_arrival = ticket.deadline() + GRACE;
         match ending {
@@ -250,6 +262,9 @@ impl Ledger {
 
     #[inline]
     fn close(&mut self, id: TicketId) {
+        if std::mem::take(&mut self.tickets[id].room_kept) {
+            self.share_end(id, Ending::Unsent);
+        }
         for charge in &self.tickets[id].charges {
             self.tallies.let_go(charge.cell.tally);
         }

@@ -2,7 +2,9 @@
 
 use ozk_core::Result;
 
-use super::tallies::TallyId;
+use super::fleet::News;
+use super::rule::Lane;
+use super::tallies::{CellId, TallyId};
 use super::ticket::TicketId;
 use super::{Ledger, Nanos, nanos};
 use crate::{Claim, Pause, errors};
@@ -20,7 +22,7 @@ impl Ledger {
         let until = self.now + nanos(pause.duration().unwrap_or(self.settings.default_pause));
         let mut result = Ok(());
         if pause.buckets.is_none() {
-            self.extend_pause(Target::All, until);
+            self.start_pause(Target::All, until);
         }
         for name in pause.buckets.iter().flatten() {
             match self.tallies.book_named(name) {
@@ -36,40 +38,56 @@ impl Ledger {
         // With no room for another key, pausing them all is the safe way out.
         match cause.and_then(|id| self.tallies.hold(book, &self.tickets[id].keys).ok()) {
             Some(tally) => {
-                self.extend_pause(Target::Tally(tally), until);
+                self.start_pause(Target::Tally(tally), until);
                 self.tallies.let_go(tally);
             }
-            None => self.extend_pause(Target::Book(book), until),
+            None => self.start_pause(Target::Book(book), until),
         }
     }
 
-    pub(super) fn extend_pause(&mut self, target: Target, until: Nanos) {
-        let end = self.pause_end(target);
-        *end = until.max(*end);
-        self.last_pause_end = self.last_pause_end.max(until);
+    fn start_pause(&mut self, target: Target, until: Nanos) {
+        self.extend_pause(target, until);
+        self.share_pause(target, until);
     }
 
-    pub(super) fn pause_end(&mut self, target: Target) -> &mut Nanos {
-        match target {
+    /// Says whether the pause grew.
+    pub(super) fn extend_pause(&mut self, target: Target, until: Nanos) -> bool {
+        self.last_pause_end = self.last_pause_end.max(until);
+        let end = match target {
             Target::All => &mut self.paused_until,
             Target::Book(book) => &mut self.tallies.books[book].paused_until,
             Target::Tally(tally) => &mut self.tallies.all[tally].paused_until,
+        };
+        let grew = std::mem::replace(end, until.max(*end)) < until;
+        if grew && !self.queue.waiters.is_empty() {
+            let cells = match target {
+                Target::All => Vec::new(),
+                Target::Book(book) => self.tallies.cells(|tally| tally.book == book),
+                Target::Tally(tally) => vec![CellId {
+                    tally,
+                    lane: Lane::Whole,
+                }],
+            };
+            cells.into_iter().for_each(|cell| self.review(cell));
         }
+        grew
     }
 
     pub(super) fn refuse_the_outlasted(&mut self) {
-        let outlasted = self.queue.waiters.iter().filter_map(|rank| {
-            let left = self.pause_on_ticket(rank.ticket)?;
-            (!self.tickets[rank.ticket].can_wait_for(self.now + left))
-                .then_some((rank.ticket, left))
+        self.refuse_where(|ledger, id| {
+            let left = ledger.pause_on_ticket(id)?;
+            (!ledger.tickets[id].can_wait_for(ledger.now + left)).then(|| errors::paused(left))
         });
-        for (id, left) in outlasted.collect::<Vec<_>>() {
-            self.refuse(id, errors::paused(left));
-        }
         self.serve();
     }
 
     pub(crate) fn resume(&mut self) {
+        self.share(News::Resume);
+        self.lift_pauses();
+        self.review_all();
+    }
+
+    pub(super) fn lift_pauses(&mut self) {
         (self.paused_until, self.last_pause_end) = (0, 0);
         for book in &mut self.tallies.books {
             book.paused_until = 0;
@@ -77,7 +95,6 @@ impl Ledger {
         for (_, tally) in &mut self.tallies.all {
             tally.paused_until = 0;
         }
-        self.review_all();
     }
 
     #[inline]

@@ -9,11 +9,11 @@
 use std::collections::BTreeSet;
 use std::task::Waker;
 
-use ozk_core::{Error, Result};
+use ozk_core::Result;
 
 use super::rule::Lane;
 use super::tallies::CellId;
-use super::ticket::{Rank, State, TicketId};
+use super::ticket::{Rank, TicketId};
 use super::{Ledger, Nanos};
 use crate::errors;
 
@@ -29,6 +29,8 @@ pub(super) struct Queue {
     /// The waiter whose timer moves the whole queue, and when that fires.
     pub(super) timekeeper: Option<(TicketId, Nanos)>,
     pub(super) wakers: Vec<Waker>,
+    #[cfg(test)]
+    pub(super) looks: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +46,7 @@ impl Ledger {
         let ticket = &self.tickets[id];
         let mut verdict = Verdict::Fits;
         for charge in &ticket.charges {
-            let mut room = self.tallies.room(charge.cell, self.now);
+            let mut room = self.tallies.room(charge.cell, ticket.rank, self.now);
             if let Some(line) = &self.tallies.cell(charge.cell).line
                 && room - line.earmarked < charge.cost
             {
@@ -92,11 +94,6 @@ impl Ledger {
         self.queue.waiters.remove(&rank);
     }
 
-    pub(super) fn refuse(&mut self, id: TicketId, error: Error) {
-        self.dequeue(id);
-        self.tickets[id].state = State::Refused(error);
-    }
-
     /// Admits every waiter whose turn has come.
     #[inline]
     pub(super) fn serve(&mut self) {
@@ -112,6 +109,10 @@ impl Ledger {
             self.review(cell);
         }
         while let Some(rank) = self.queue.ready.pop_first() {
+            #[cfg(test)]
+            {
+                self.queue.looks += 1;
+            }
             let id = rank.ticket;
             self.leave_lines(id);
             match self.judge(id) {
@@ -136,7 +137,7 @@ impl Ledger {
         let ticket = &self.tickets[id];
         let mut floor_reached = false;
         for charge in &ticket.charges {
-            let room = self.tallies.room(charge.cell, self.now);
+            let room = self.tallies.room(charge.cell, ticket.rank, self.now);
             let line = self.tallies.cell(charge.cell).line.get_or_insert_default();
             // An urgent request stopped by the floor has no claim on what the floor keeps.
             if !floor_reached {
@@ -149,13 +150,11 @@ impl Ledger {
 
     fn stand(&mut self, id: TicketId, stopped_at: CellId) {
         let ticket = &self.tickets[id];
+        let line = self.tallies.cell(stopped_at).line.get_or_insert_default();
+        let stopped_by = line.join(ticket.rank, &ticket.charges);
         for charge in &ticket.charges {
-            let line = &mut self.tallies.cell(charge.cell).line;
-            if charge.cell == stopped_at {
-                line.get_or_insert_default()
-                    .join(ticket.rank, &ticket.charges);
-            } else if let Some(line) = line {
-                line.follow(ticket.rank, stopped_at);
+            if let Some(line) = &mut self.tallies.cell(charge.cell).line {
+                line.follow(ticket.rank, &stopped_by);
             }
         }
         self.review_cells_of(id);
@@ -185,8 +184,34 @@ impl Ledger {
         self.serve();
     }
 
-    /// Marks a cell's first waiter as ready, or notes when it will be.
     pub(super) fn review(&mut self, cell: CellId) {
+        self.review_earmarks(cell);
+        self.review_first_waiter(cell);
+    }
+
+    /// Waiters to which the cell has since closed must give up their earmarks everywhere.
+    fn review_earmarks(&mut self, cell: CellId) {
+        let line = self.tallies.cell(cell).line.as_ref();
+        let Some((last, _)) = line.and_then(|line| line.earmarks_from_last().next()) else {
+            return;
+        };
+        let room = self.tallies.room(cell, last, self.now);
+        for (rank, ahead) in self
+            .tallies
+            .cell(cell)
+            .line
+            .iter()
+            .flat_map(|line| line.earmarks_from_last())
+        {
+            // Stopping at one that is ready already keeps repeated reviews cheap.
+            if ahead <= room || !self.queue.ready.insert(rank) {
+                break;
+            }
+        }
+    }
+
+    /// Marks a cell's first waiter as ready, or notes when it will be.
+    fn review_first_waiter(&mut self, cell: CellId) {
         let Some(line) = &mut self.tallies.cell(cell).line else {
             return;
         };
@@ -198,49 +223,13 @@ impl Ledger {
         };
         let need = line.ahead_of(first) + line.earmark_of(first);
         let ticket = &self.tickets[first.ticket];
-        let due = self.tallies.room_at(cell, need, self.now);
-        if due == Some(self.now)
-            || !ticket.can_wait_for(self.tallies.soonest(cell, ticket.cost_in(cell)))
-        {
+        let due = self.tallies.room_at(cell, first, need, self.now);
+        let soonest = self.tallies.soonest(cell, ticket.cost_in(cell), self.now);
+        if due == Some(self.now) || !ticket.can_wait_for(soonest) {
             self.queue.ready.insert(first);
         } else if let Some(due) = due {
             self.tallies.cell(cell).line.get_or_insert_default().due = Some(due);
             self.queue.due.insert((due, cell));
-        }
-    }
-
-    /// Whether a request that does not fit now is sure to run out of time.
-    pub(super) fn is_hopeless(&mut self, id: TicketId) -> bool {
-        let ticket = &self.tickets[id];
-        let soonest = ticket
-            .charges
-            .iter()
-            .map(|charge| self.tallies.soonest(charge.cell, charge.cost));
-        !ticket.can_wait_for(soonest.fold(self.paused_until.max(self.now + 1), Nanos::max))
-    }
-
-    /// The error for a request that cannot wait any longer, naming its slowest bucket.
-    pub(super) fn refusal(&mut self, id: TicketId) -> Error {
-        if let Some(left) = self.pause_on_ticket(id) {
-            return errors::paused(left);
-        }
-        let ticket = &self.tickets[id];
-        let waits = ticket.charges.iter().map(|charge| {
-            let line = &self.tallies.cell(charge.cell).line;
-            let need = charge.cost + line.as_ref().map_or(0, |line| line.ahead_of(ticket.rank));
-            let soonest =
-                Some(self.tallies.soonest(charge.cell, charge.cost)).filter(|&at| at > self.now);
-            let at = self
-                .tallies
-                .room_at(charge.cell, need, self.now)
-                .or(soonest);
-            (at.map(|at| at - self.now), charge.cell)
-        });
-        match waits.filter(|&(wait, _)| wait != Some(0)).max() {
-            Some((wait, cell)) => {
-                errors::no_room(Some(&self.tallies.rule(cell.tally).bucket.name), wait)
-            }
-            None => errors::no_room(None, None),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::{Bucket, errors};
 pub(crate) const SLOTS: u64 = 1024;
 
 /// A reserve or a floor is one more count, which only one priority pays into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Lane {
     Whole,
     Normal,
@@ -41,7 +41,9 @@ pub(crate) struct Rule {
     window: Nanos,
     /// Decay a nanosecond, slowed for drift.
     rate: f64,
+    ceiling: [i64; Lane::ALL.len()],
     capacity: [i64; Lane::ALL.len()],
+    percent: u8,
 }
 
 impl Rule {
@@ -97,16 +99,48 @@ impl Rule {
             "must be below the limit, and leave room for the reserve",
         )?;
 
+        let ceiling = [whole, whole - reserve, whole - floor];
         Ok(Self {
             span: stretched(window),
             slot: window.div_ceil(SLOTS).max(1),
             window,
             rate,
-            capacity: [whole, whole - reserve, whole - floor],
+            ceiling,
+            capacity: ceiling,
+            percent: 100,
             bucket,
         })
     }
 
+    /// Cuts the capacity and the decay to this process's share of a fleet's.
+    pub(crate) fn set_share(&mut self, percent: u8) {
+        self.percent = percent;
+        self.capacity = self.ceiling.map(|ceiling| self.share_of(ceiling));
+    }
+
+    pub(crate) fn share_of(&self, amount: i64) -> i64 {
+        amount * i64::from(self.percent) / 100
+    }
+
+    /// The largest cost that could ever fit.
+    #[inline]
+    pub(crate) fn ceiling(&self, lane: Lane) -> i64 {
+        self.ceiling[lane as usize]
+    }
+
+    #[inline]
+    pub(crate) fn check_cost(&self, lane: Lane, cost: i64) -> Result<()> {
+        if cost > self.ceiling(lane) {
+            return Err(errors::too_large(
+                &self.bucket.name,
+                cost,
+                self.ceiling(lane),
+            ));
+        }
+        Ok(())
+    }
+
+    /// The part of the ceiling that this process may fill now.
     #[inline]
     pub(crate) fn capacity(&self, lane: Lane) -> i64 {
         self.capacity[lane as usize]
@@ -114,7 +148,8 @@ impl Rule {
 
     /// A lane decays in proportion to its size, or it would take all that the whole frees.
     pub(crate) fn rate(&self, lane: Lane) -> f64 {
-        self.rate * self.capacity(lane) as f64 / self.capacity(Lane::Whole) as f64
+        let size = self.ceiling(lane) as f64 / self.ceiling(Lane::Whole) as f64;
+        self.rate * size * (f64::from(self.percent) / 100.0)
     }
 
     /// The lane that a request pays into besides the whole.

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::cell::Cell;
 use super::rule::{Lane, Rule};
+use super::ticket::Rank;
 use super::time::{Nanos, ServerClock};
 use crate::claim::Keys;
 use crate::{Bucket, errors};
@@ -37,7 +38,7 @@ impl Book {
     }
 
     /// The part of `keys` that this bucket counts by.
-    fn key(&self, keys: &Keys) -> Keys {
+    pub(crate) fn key(&self, keys: &Keys) -> Keys {
         std::array::from_fn(|scope| match self.rule.bucket.scopes[scope] {
             true => keys[scope].clone(),
             false => None,
@@ -131,6 +132,16 @@ impl Tallies {
         &mut self.all[id.tally].cells[id.lane as usize]
     }
 
+    pub(crate) fn cells(&self, wanted: impl Fn(&Tally) -> bool) -> Vec<CellId> {
+        let tallies = self.all.iter().filter(|(_, counts)| wanted(counts));
+        let cells = tallies.flat_map(|(tally, counts)| {
+            Lane::ALL[..counts.cells.len()]
+                .iter()
+                .map(move |&lane| CellId { tally, lane })
+        });
+        cells.collect()
+    }
+
     /// The tally of `keys` in a bucket. Call [`let_go`](Self::let_go) when done with it.
     #[inline]
     pub(crate) fn hold(&mut self, book: usize, keys: &Keys) -> Result<TallyId> {
@@ -210,27 +221,47 @@ impl Tallies {
 
     /// What a cell can take now. Negative if it is shut or overspent.
     #[inline]
-    pub(crate) fn room(&mut self, id: CellId, now: Nanos) -> i64 {
+    pub(crate) fn room(&mut self, id: CellId, rank: Rank, now: Nanos) -> i64 {
         if now < self.shut_until(id.tally) {
             return -1;
         }
-        self.rule(id.tally).capacity(id.lane) - self.cell(id).used(now)
+        let capacity = self.rule(id.tally).capacity(id.lane);
+        let cell = self.cell(id);
+        let room = capacity - cell.used(now);
+        cell.remote
+            .as_ref()
+            .map_or(room, |remote| room.min(remote.room(rank, now)))
     }
 
     /// When time alone gives a cell `need` room. `None` if a request in flight must end first.
-    pub(crate) fn room_at(&mut self, id: CellId, need: i64, now: Nanos) -> Option<Nanos> {
-        if self.room(id, now) >= need {
+    pub(crate) fn room_at(
+        &mut self,
+        id: CellId,
+        rank: Rank,
+        need: i64,
+        now: Nanos,
+    ) -> Option<Nanos> {
+        if self.room(id, rank, now) >= need {
             return Some(now);
         }
-        let target = self.rule(id.tally).capacity(id.lane) - need - self.cell(id).in_flight;
-        let freed = self.cell(id).falls_to(target)?;
+        let capacity = self.rule(id.tally).capacity(id.lane);
+        let cell = self.cell(id);
+        let mut freed = cell.falls_to(capacity - need - cell.in_flight)?;
+        if let Some(remote) = &cell.remote {
+            freed = freed.max(remote.room_at(rank, need, now)?);
+        }
         Some(freed.max(self.shut_until(id.tally)).max(now + 1))
     }
 
     /// The soonest that `cost` could fit, were every request in flight refunded.
-    pub(crate) fn soonest(&mut self, id: CellId, cost: i64) -> Nanos {
-        let target = self.rule(id.tally).capacity(id.lane) - cost;
-        let freed = self.cell(id).falls_to(target).unwrap_or(0);
-        freed.max(self.shut_until(id.tally))
+    pub(crate) fn soonest(&mut self, id: CellId, cost: i64, now: Nanos) -> Nanos {
+        let capacity = self.rule(id.tally).capacity(id.lane);
+        let cell = self.cell(id);
+        let freed = cell.falls_to(capacity - cost).unwrap_or(Nanos::MAX);
+        let in_fleet = cell
+            .remote
+            .as_ref()
+            .map_or(0, |remote| remote.soonest(cost, now));
+        freed.max(in_fleet).max(self.shut_until(id.tally))
     }
 }

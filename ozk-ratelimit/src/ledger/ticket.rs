@@ -35,6 +35,10 @@ pub(crate) struct Charge {
 pub(crate) enum State {
     #[default]
     Waiting,
+    /// It fits this process's own count, and the fleet's store has yet to agree.
+    Asking,
+    /// Withdrawn while the store was being asked.
+    Abandoned,
     Admitted,
     Refused(Error),
 }
@@ -46,10 +50,13 @@ pub(crate) struct Ticket {
     /// A priority's lane comes right before the whole that it is part of.
     pub(crate) charges: Vec<Charge>,
     pub(crate) keys: Keys,
+    pub(crate) arrived: Nanos,
     /// The last moment at which it may be admitted. `None` if it will not wait at all.
     pub(crate) wait_until: Option<Nanos>,
     pub(crate) attempt_timeout: Nanos,
     pub(crate) admitted: Nanos,
+    /// Whether the fleet's store may be keeping room for it.
+    pub(crate) room_kept: bool,
     pub(crate) waker: Option<Waker>,
 }
 
@@ -90,6 +97,15 @@ impl Tickets {
             ticket: id,
         };
         id
+    }
+
+    /// The admitted requests that have not ended, unanswered ones included.
+    pub(crate) fn in_flight(&self) -> Vec<TicketId> {
+        let admitted = self
+            .all
+            .iter()
+            .filter(|ticket| matches!(ticket.state, State::Admitted));
+        admitted.map(|ticket| ticket.rank.ticket).collect()
     }
 
     #[inline]

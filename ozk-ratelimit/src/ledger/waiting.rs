@@ -14,6 +14,7 @@ use super::{Ending, Ledger, Nanos};
 pub(crate) enum Turn {
     Admitted {
         deadline: Nanos,
+        leased: bool,
     },
     Refused(Error),
     /// Ask again at this time, or when woken.
@@ -28,8 +29,13 @@ impl Ledger {
         match &ticket.state {
             State::Admitted => Turn::Admitted {
                 deadline: ticket.deadline(),
+                leased: self.fleet.is_some(),
             },
             State::Refused(error) => Turn::Refused(error.clone()),
+            State::Asking | State::Abandoned => {
+                ticket.waker = Some(waker.clone());
+                self.await_fleet(id)
+            }
             State::Waiting => match ticket.wait_until {
                 Some(give_up) if self.now < give_up => {
                     ticket.waker = Some(waker.clone());
@@ -72,6 +78,7 @@ impl Ledger {
     pub(crate) fn withdraw(&mut self, id: TicketId) {
         match self.tickets[id].state {
             State::Admitted => return self.end(id, Ending::Unsent),
+            State::Asking | State::Abandoned => return self.abandon(id),
             State::Waiting => self.dequeue(id),
             State::Refused(_) => {}
         }

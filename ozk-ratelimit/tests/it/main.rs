@@ -1,0 +1,11 @@
+//! The limiter through its public API: on a paused clock, and against real servers on loopback.
+
+mod api;
+mod backend;
+mod footprint;
+mod http;
+mod model;
+mod nginx;
+#[cfg(feature = "redis")]
+mod redis;
+mod suite;
