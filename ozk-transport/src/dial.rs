@@ -127,7 +127,11 @@ impl Dialer {
         };
         let stream = self.opener.open(first_hop).await;
         let stream = stream.map_err(|cause| failure::caused(unreachable, &*cause))?;
-        let mut socket = Socket { stream, signals };
+        let mut socket = Socket {
+            stream,
+            signals,
+            flush_before_waiting: false,
+        };
         if let Some(proxy) = &self.proxy {
             socket = tunnel::open(socket, proxy, target, self.ip_family).await?;
         }

@@ -19,7 +19,7 @@ use crate::Io;
 pub(crate) struct Signals {
     /// From the socket: it took, or may have taken, a byte since this was cleared.
     pub(crate) written: Flag,
-    /// From the socket: its last write could not finish.
+    /// From the socket: its last write or flush could not finish.
     pub(crate) congested: Flag,
     /// To the socket: ask the kernel for input, even if the runtime knows of none.
     pub(crate) recheck: Flag,
@@ -48,6 +48,7 @@ pub(crate) enum Stream {
 pub(crate) struct Socket {
     pub(crate) stream: Stream,
     pub(crate) signals: Arc<Signals>,
+    pub(crate) flush_before_waiting: bool,
 }
 
 impl Socket {
@@ -74,6 +75,13 @@ impl AsyncRead for Socket {
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let read = self.io().poll_read(cx, buf);
+        // hyper-util's SOCKS client never flushes, and a connector's stream may buffer.
+        if read.is_pending()
+            && self.flush_before_waiting
+            && let Poll::Ready(Err(error)) = self.io().poll_flush(cx)
+        {
+            return Poll::Ready(Err(error));
+        }
         // Tokio learns of a close only when its driver runs, which on a busy thread, or
         // between two `block_on` calls, can be long after the kernel did.
         if read.is_pending()
@@ -123,7 +131,9 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.io().poll_flush(cx)
+        let flush = self.io().poll_flush(cx);
+        self.signals.congested.set(flush.is_pending());
+        flush
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -69,13 +69,18 @@ async fn connect(socket: Socket, login: Option<&Login>, target: &Address) -> Res
     }
 }
 
-async fn socks(socket: Socket, login: Option<&Login>, target: &Address) -> Result<Socket> {
+async fn socks(mut socket: Socket, login: Option<&Login>, target: &Address) -> Result<Socket> {
+    socket.flush_before_waiting = true;
     let mut client = SocksV5::new(Uri::default(), Opened(Some(socket)));
     if let Some(Login { user, password }) = login {
         client = client.with_auth(user.expose().to_owned(), password.expose().to_owned());
     }
     match client.call(target.uri().map_err(no_tunnel)?).await {
-        Ok(socket) => Ok(socket.into_inner()),
+        Ok(socket) => {
+            let mut socket = socket.into_inner();
+            socket.flush_before_waiting = false;
+            Ok(socket)
+        }
         // hyper-util does not export this error's type.
         Err(cause) if format!("{cause:?}").contains("Auth(") => Err(bad_login()),
         Err(cause) => Err(no_tunnel(cause)),

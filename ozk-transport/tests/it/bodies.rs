@@ -96,7 +96,7 @@ async fn a_failing_body_never_completes_the_request() {
         (Body::from("abcd").with_length(3), Outcome::NotSent, ""),
     ] {
         let (connection, mut peer) = scripted().dial().await;
-        let sent = connection.send(post(body)).await;
+        let sent = send(connection, post(body)).await;
         assert_failure(sent, code::REQUEST_BODY, outcome);
         let seen = read_rest(&mut peer).await;
         assert!(seen.ends_with(last_seen), "{seen:?}");
@@ -107,7 +107,11 @@ async fn a_failing_body_never_completes_the_request() {
 #[tokio::test(start_paused = true)]
 async fn a_reply_that_outruns_the_upload_is_read_and_its_connection_closed() {
     let endless = Body::from_stream(stream::pending::<io::Result<Bytes>>());
-    for body in [endless, vec![b'x'; 100_000].into()] {
+    for body in [
+        endless,
+        vec![b'x'; 10_000].into(),
+        vec![b'x'; 100_000].into(),
+    ] {
         let mut net = scripted();
         let (connection, mut peer) = net.dial().await;
         let early = "HTTP/1.1 413 Too Large\r\ncontent-length: 2\r\n\r\nno";

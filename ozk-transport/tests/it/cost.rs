@@ -65,10 +65,10 @@ impl Wake for Wakes {
     }
 }
 
-#[test]
-fn a_call_wakes_its_task_once() {
+#[tokio::test(start_paused = true)]
+async fn a_call_wakes_its_task_once() {
     let mut net = scripted();
-    let (connection, mut peer) = net.dial().now_or_never().unwrap();
+    let (connection, mut peer) = net.dial().await;
     drop(connection);
     let wakes = Arc::new(Wakes::default());
     let waker = Waker::from(wakes.clone());

@@ -40,6 +40,16 @@ async fn a_task_out_of_budget_still_gets_its_reply_and_keeps_its_connection() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_task_out_of_budget_still_notices_a_close() {
+    let mut net = scripted();
+    drop(net.dial().await);
+    for _ in 0..1000 {
+        let _ = tokio::task::coop::consume_budget().now_or_never();
+    }
+    assert!(net.transport.try_connect().is_none());
+}
+
+#[tokio::test(start_paused = true)]
 async fn steady_traffic_follows_a_name_that_moves() {
     let (venue, transport) = Venue::start(HttpTransport::builder());
     *venue.name.lock().unwrap() = "A";

@@ -8,7 +8,7 @@ use http::{Request, Response, Uri};
 use ozk_transport::{
     Body, Connection, Error, HttpTransport, HttpTransportBuilder, Outcome, Result, Transport,
 };
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufWriter, DuplexStream, duplex};
 use tokio::sync::mpsc;
 
 pub(crate) const OK: &str = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok";
@@ -45,7 +45,10 @@ pub(crate) async fn send(
     connection: Box<dyn Connection>,
     request: Request<Body>,
 ) -> Result<String> {
-    text(connection.send(request).await?).await
+    let exchange = async { text(connection.send(request).await?).await };
+    tokio::time::timeout(secs(300), exchange)
+        .await
+        .expect("an end")
 }
 
 pub(crate) async fn call(transport: &HttpTransport, request: Request<Body>) -> Result<String> {
@@ -111,7 +114,8 @@ impl Scripted {
         let connector = move || {
             let (client, peer) = duplex(4096);
             accepted.send(peer).unwrap();
-            async { Ok(client) }
+            // As under TLS, a write can succeed long before it is flushed.
+            async { Ok(BufWriter::with_capacity(16 * 1024, client)) }
         };
         let transport = options.connector(connector).build(&origin()).unwrap();
         Self { transport, peers }
