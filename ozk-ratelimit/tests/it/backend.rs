@@ -55,7 +55,7 @@ pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool)
 pub(crate) enum Backend {
     InProcess,
     #[cfg(feature = "redis")]
-    Redis(crate::redis::RedisServer),
+    Redis(Box<crate::redis::RedisServer>),
 }
 
 impl Backend {

@@ -22,7 +22,7 @@ macro_rules! on_both_back_ends {
             $(#[tokio::test]
             async fn $test() {
                 if let Some(server) = crate::redis::RedisServer::start(&[]) {
-                    super::$test(super::Backend::Redis(server)).await;
+                    super::$test(super::Backend::Redis(server.into())).await;
                 }
             })*
         }

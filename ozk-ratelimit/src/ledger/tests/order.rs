@@ -101,7 +101,6 @@ fn a_refusal_counts_the_earmarks_ahead() {
 
 struct Unused;
 
-#[allow(clippy::manual_noop_waker, reason = "the test tells wakers apart")]
 impl Wake for Unused {
     fn wake(self: Arc<Self>) {}
 }
