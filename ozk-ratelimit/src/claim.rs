@@ -90,6 +90,7 @@ impl Claim {
     }
 
     /// Whether the priority is [`Priority::Urgent`].
+    #[inline]
     pub fn is_urgent(&self) -> bool {
         self.priority == Some(Priority::Urgent)
     }
@@ -99,6 +100,7 @@ impl Claim {
         self.keys[scope as usize].is_some()
     }
 
+    #[inline]
     pub(crate) fn cost_in(&self, bucket: &str) -> Option<u32> {
         let named = self.costs.iter().find(|(name, _)| name == bucket);
         named.map(|&(_, cost)| cost)

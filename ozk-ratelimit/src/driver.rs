@@ -33,14 +33,14 @@ impl Driver {
         }
     }
 
+    #[inline]
     pub(crate) fn with<T>(&self, change: impl FnOnce(&mut Ledger) -> T) -> T {
-        self.at(Instant::now(), change)
+        self.at(self.now(), change)
     }
 
     /// Brings the ledger up to `now`, applies `change`, and wakes whoever that concerns.
     #[inline]
-    pub(crate) fn at<T>(&self, now: Instant, change: impl FnOnce(&mut Ledger) -> T) -> T {
-        let now = self.nanos(now);
+    pub(crate) fn at<T>(&self, now: Nanos, change: impl FnOnce(&mut Ledger) -> T) -> T {
         let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         ledger.advance(now);
         let result = change(&mut ledger);
@@ -60,9 +60,9 @@ impl Driver {
         result
     }
 
-    pub(crate) fn may_be_paused(&self, now: Instant) -> bool {
-        let end = self.last_pause_end.load(Ordering::Acquire);
-        end != 0 && self.nanos(now) < end
+    #[inline]
+    pub(crate) fn may_be_paused(&self, now: Nanos) -> bool {
+        now < self.last_pause_end.load(Ordering::Acquire)
     }
 
     pub(crate) fn instant(&self, time: Nanos) -> Instant {
@@ -70,7 +70,7 @@ impl Driver {
     }
 
     #[inline]
-    fn nanos(&self, instant: Instant) -> Nanos {
-        instant.duration_since(self.epoch).as_nanos() as Nanos
+    pub(crate) fn now(&self) -> Nanos {
+        Instant::now().duration_since(self.epoch).as_nanos() as Nanos
     }
 }

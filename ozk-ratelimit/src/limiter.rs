@@ -3,10 +3,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use ozk_core::{Result, Secret};
-use tokio::time::Instant;
 
 use crate::driver::Driver;
-use crate::ledger::{Entry, FOREVER, Ledger, nanos};
+use crate::ledger::{Entry, Ledger, nanos};
 use crate::waiter::Waiter;
 use crate::{Bucket, Claim, LimiterBuilder, Patience, Pause, Permit, Scope, Snapshot};
 
@@ -73,18 +72,14 @@ impl Limiter {
         attempt_timeout: Duration,
     ) -> Result<Permit> {
         let waiting = {
-            let now = Instant::now();
+            let now = self.driver.now();
             let entry = self.driver.at(now, |ledger| {
                 ledger.enter(claim, max_wait.map(nanos), nanos(attempt_timeout))
             })?;
             let driver = Arc::clone(&self.driver);
             match entry {
                 Entry::Admitted(ticket) => {
-                    return Ok(Permit::new(
-                        driver,
-                        ticket,
-                        now + attempt_timeout.min(FOREVER),
-                    ));
+                    return Ok(Permit::new(driver, ticket, now + nanos(attempt_timeout)));
                 }
                 Entry::Queued(ticket) => Box::pin(Waiter::new(driver, ticket).wait()),
             }
@@ -108,7 +103,7 @@ impl Limiter {
 
     /// The time left of the pauses that cover `claim`, as far as this process knows.
     pub fn paused_for(&self, claim: &Claim) -> Option<Duration> {
-        let now = Instant::now();
+        let now = self.driver.now();
         if !self.driver.may_be_paused(now) {
             return None;
         }

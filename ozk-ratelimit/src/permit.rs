@@ -7,7 +7,7 @@ use ozk_core::Result;
 use tokio::time::Instant;
 
 use crate::driver::Driver;
-use crate::ledger::{Ending, TicketId};
+use crate::ledger::{Ending, Nanos, TicketId};
 use crate::{Pause, errors};
 
 /// A bucket's use, as the server reported it in a reply.
@@ -31,16 +31,16 @@ pub enum Usage {
 pub struct Permit {
     driver: Arc<Driver>,
     ticket: TicketId,
-    deadline: Instant,
+    deadline: Nanos,
     /// The monotonic clock can stand still while the machine sleeps, and a lease in Redis does not.
-    wall_deadline: Option<SystemTime>,
+    wall_deadline: Option<Box<SystemTime>>,
     sent: AtomicBool,
     answered: bool,
 }
 
 impl Permit {
     #[inline]
-    pub(crate) fn new(driver: Arc<Driver>, ticket: TicketId, deadline: Instant) -> Self {
+    pub(crate) fn new(driver: Arc<Driver>, ticket: TicketId, deadline: Nanos) -> Self {
         Self {
             driver,
             ticket,
@@ -52,14 +52,14 @@ impl Permit {
     }
 
     pub(crate) fn leased(mut self) -> Self {
-        let left = self.deadline.duration_since(Instant::now());
-        self.wall_deadline = SystemTime::now().checked_add(left);
+        let left = self.deadline().duration_since(Instant::now());
+        self.wall_deadline = SystemTime::now().checked_add(left).map(Box::new);
         self
     }
 
     /// The moment of admission plus the attempt timeout. Write nothing after it.
     pub fn deadline(&self) -> Instant {
-        self.deadline
+        self.driver.instant(self.deadline)
     }
 
     /// Call this right before the write, and write only if it succeeds.
@@ -69,11 +69,12 @@ impl Permit {
     /// `ATTEMPT_TIMEOUT` if the deadline has passed, or `RATE_LIMIT_TIMEOUT` with the time
     /// left if a pause now covers the request.
     pub fn mark_sent(&self) -> Result<()> {
-        let now = Instant::now();
+        let now = self.driver.now();
         if now >= self.deadline
             || self
                 .wall_deadline
-                .is_some_and(|end| SystemTime::now() >= end)
+                .as_ref()
+                .is_some_and(|end| SystemTime::now() >= **end)
         {
             return Err(errors::permit_expired());
         }
@@ -137,7 +138,7 @@ impl Drop for Permit {
 impl fmt::Debug for Permit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Permit")
-            .field("deadline", &self.deadline)
+            .field("deadline", &self.deadline())
             .field("sent", &self.sent)
             .finish_non_exhaustive()
     }

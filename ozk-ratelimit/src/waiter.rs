@@ -35,7 +35,7 @@ impl Waiter {
             match turn {
                 Turn::Admitted { deadline, leased } => {
                     self.collected = true;
-                    let deadline = self.driver.instant(deadline);
+
                     let permit = Permit::new(Arc::clone(&self.driver), self.ticket, deadline);
                     Poll::Ready(Ok(if leased { permit.leased() } else { permit }))
                 }

@@ -14,6 +14,7 @@ mod pauses;
 mod queue;
 mod refusal;
 mod rule;
+mod shortcut;
 mod tallies;
 #[cfg(test)]
 mod tests;
@@ -34,9 +35,12 @@ use self::rule::Lane;
 use self::tallies::{CellId, Tallies};
 pub(crate) use self::ticket::TicketId;
 use self::ticket::{Charge, State, Tickets};
+#[cfg(feature = "redis")]
+pub(crate) use self::time::FOREVER;
 use self::time::GRACE;
-pub(crate) use self::time::{FOREVER, Nanos, nanos};
+pub(crate) use self::time::{Nanos, nanos};
 pub(crate) use self::waiting::Turn;
+use crate::claim::Keys;
 use crate::{Bucket, Claim, errors};
 
 #[derive(Clone, Copy, Debug)]
@@ -88,6 +92,8 @@ pub(crate) struct Ledger {
     /// The end of the longest pause of any kind.
     last_pause_end: Nanos,
     fleet: Option<Box<Fleet>>,
+    /// Whether any bucket is keyed.
+    keyed: bool,
 }
 
 impl Ledger {
@@ -103,10 +109,12 @@ impl Ledger {
             paused_until: 0,
             last_pause_end: 0,
             fleet: None,
+            keyed: buckets.iter().any(Bucket::is_keyed),
         };
         for book in &ledger.tallies.books {
-            let cost = book.rule.unnamed_cost(settings.default_weight);
-            if i64::from(cost) > book.rule.capacity(Lane::Normal) {
+            if book.rule.cost(&Claim::new(), settings.default_weight)
+                > book.rule.capacity(Lane::Normal)
+            {
                 let (name, rule) = (
                     &book.rule.bucket.name,
                     "must leave room for `default_weight`",
@@ -140,11 +148,23 @@ impl Ledger {
         max_wait: Option<Nanos>,
         attempt_timeout: Nanos,
     ) -> Result<Entry> {
+        for (bucket, _) in &claim.costs {
+            self.tallies.book_named(bucket)?;
+        }
         let id = self.tickets.open(claim.is_urgent());
+        self.tickets[id].attempt_timeout = attempt_timeout;
+        if self.take_shortcut(id, claim) {
+            return Ok(Entry::Admitted(id));
+        }
+        self.take_turn(id, claim, max_wait)
+    }
+
+    #[inline(never)]
+    fn take_turn(&mut self, id: TicketId, claim: &Claim, max_wait: Option<Nanos>) -> Result<Entry> {
         let ticket = &mut self.tickets[id];
         ticket.arrived = self.now;
         ticket.wait_until = max_wait.map(|wait| self.now + wait);
-        ticket.attempt_timeout = attempt_timeout;
+
         let entry = self.price(id, claim).and_then(|()| {
             if self.now >= self.paused_until && self.judge(id) == Verdict::Fits {
                 let entry = self.admit(id);
@@ -163,14 +183,13 @@ impl Ledger {
     /// Turns a claim into charges.
     #[inline]
     fn price(&mut self, id: TicketId, claim: &Claim) -> Result<()> {
-        for (bucket, _) in &claim.costs {
-            self.tallies.book_named(bucket)?;
-        }
-        if claim.keys.iter().any(Option::is_some) {
+        if self.keyed {
             self.tickets[id].keys.clone_from(&claim.keys);
         }
         for book in 0..self.tallies.books.len() {
-            let cost = i64::from(self.cost(claim, book));
+            let cost = self.tallies.books[book]
+                .rule
+                .cost(claim, self.settings.default_weight);
             if cost == 0 {
                 continue;
             }
@@ -180,15 +199,6 @@ impl Ledger {
             self.add_charge(id, book, Lane::Whole, cost)?;
         }
         Ok(())
-    }
-
-    #[inline]
-    fn cost(&self, claim: &Claim, book: usize) -> u32 {
-        let rule = &self.tallies.books[book].rule;
-        let weight = claim.weight.unwrap_or(self.settings.default_weight);
-        claim
-            .cost_in(&rule.bucket.name)
-            .unwrap_or_else(|| rule.unnamed_cost(weight))
     }
 
     #[inline]
@@ -265,8 +275,12 @@ impl Ledger {
         if std::mem::take(&mut self.tickets[id].room_kept) {
             self.share_end(id, Ending::Unsent);
         }
-        for charge in &self.tickets[id].charges {
-            self.tallies.let_go(charge.cell.tally);
+        if self.keyed {
+            let ticket = &mut self.tickets[id];
+            ticket.keys = Keys::default();
+            for charge in &ticket.charges {
+                self.tallies.let_go(charge.cell.tally);
+            }
         }
         self.tickets.close(id);
     }

@@ -109,10 +109,10 @@ impl Ledger {
     }
 
     pub(crate) fn pause_on_claim(&self, claim: &Claim) -> Option<Nanos> {
-        let books = self.tallies.books.iter().enumerate();
+        let books = self.tallies.books.iter();
         let ends = books
-            .filter(|&(index, _)| self.cost(claim, index) > 0)
-            .map(|(_, book)| {
+            .filter(|book| book.rule.cost(claim, self.settings.default_weight) > 0)
+            .map(|book| {
                 let tally = book.find(&claim.keys);
                 tally.map_or(book.paused_until, |tally| self.tallies.paused_until(tally))
             });

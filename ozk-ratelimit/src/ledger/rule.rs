@@ -6,7 +6,7 @@ use ozk_core::Result;
 
 use super::time::{FOREVER, Nanos, ServerClock, nanos, stretched};
 use crate::bucket::Kind;
-use crate::{Bucket, errors};
+use crate::{Bucket, Claim, errors};
 
 /// Release times are rounded up to this many in a window, which bounds a bucket's memory.
 pub(crate) const SLOTS: u64 = 1024;
@@ -168,14 +168,14 @@ impl Rule {
         }
     }
 
-    /// The cost of a claim that does not name this bucket.
     #[inline]
-    pub(crate) fn unnamed_cost(&self, weight: u32) -> u32 {
-        match self.bucket.kind {
-            _ if self.bucket.named_only => 0,
-            Kind::InFlight => 1,
-            _ => weight,
-        }
+    pub(crate) fn cost(&self, claim: &Claim, default_weight: u32) -> i64 {
+        i64::from(match claim.cost_in(&self.bucket.name) {
+            Some(named) => named,
+            None if self.bucket.named_only => 0,
+            None if matches!(self.bucket.kind, Kind::InFlight) => 1,
+            None => claim.weight.unwrap_or(default_weight),
+        })
     }
 
     /// The boundary that frees weight which ended at `end`, if that comes before a whole span.

@@ -28,7 +28,7 @@ pub(crate) struct Book {
     pub(crate) paused_until: Nanos,
     pub(crate) cold_until: Nanos,
     /// The only tally of a bucket that is not keyed.
-    sole: Option<TallyId>,
+    pub(crate) sole: Option<TallyId>,
     by_key: HashMap<Keys, TallyId>,
 }
 
@@ -59,9 +59,9 @@ pub(crate) struct Tally {
     pub(crate) paused_until: Nanos,
     /// Indexed by lane.
     pub(crate) cells: SmallVec<[Cell; 1]>,
-    /// How many charges refer to it.
+    /// How many charges refer to it. Not counted in a bucket without keys, which is never dropped.
     pub(crate) users: u32,
-    /// Whether it needs no new entry among the idle: it has one, or is never dropped.
+    /// Whether it has an entry among the idle.
     watched: bool,
 }
 
@@ -145,6 +145,9 @@ impl Tallies {
     /// The tally of `keys` in a bucket. Call [`let_go`](Self::let_go) when done with it.
     #[inline]
     pub(crate) fn hold(&mut self, book: usize, keys: &Keys) -> Result<TallyId> {
+        if let Some(sole) = self.books[book].sole {
+            return Ok(sole);
+        }
         let id = match self.books[book].find(keys) {
             Some(id) => id,
             None => self.add_key(book, keys)?,
@@ -156,8 +159,11 @@ impl Tallies {
     #[inline]
     pub(crate) fn let_go(&mut self, id: TallyId) {
         let tally = &mut self.all[id];
-        tally.users -= 1;
-        if tally.users == 0 && !tally.watched {
+        let Some(users) = tally.users.checked_sub(1) else {
+            return;
+        };
+        tally.users = users;
+        if users == 0 && !tally.watched {
             tally.watched = true;
             self.idle.push(Reverse((tally.idle_at(), id)));
         }
@@ -185,7 +191,7 @@ impl Tallies {
                 .map(|&lane| Cell::new(rule, lane))
                 .collect(),
             users: 0,
-            watched: !rule.bucket.is_keyed(),
+            watched: false,
         })
     }
 

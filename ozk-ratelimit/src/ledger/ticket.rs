@@ -113,7 +113,7 @@ impl Tickets {
         let ticket = &mut self[id];
         ticket.state = State::Waiting;
         ticket.charges.clear();
-        ticket.keys = Keys::default();
+
         self.free.push(id);
     }
 }
