@@ -62,12 +62,17 @@ impl<W: Write> Write for Writer<W> {
         let bytes = &bytes[..bytes.len().min(MAX_WRITE)];
         let held = &mut self.held;
         let before = held.text.len();
+        // Dropping edits the held text, which is short then.
+        let saved = held.dropping.then(|| held.clone());
         held.text.extend_from_slice(bytes);
         let release = self.masker.view(&[], |view| held.release(view, before));
         if let (Some(release), Some(inner)) = (release, &mut self.inner) {
             // On failure nothing is consumed, so a value written again still follows its name.
             let written = inner.write_all(&release.masked);
-            written.inspect_err(|_| held.text.truncate(before))?;
+            written.inspect_err(|_| match saved {
+                Some(saved) => *held = saved,
+                None => held.text.truncate(before),
+            })?;
             held.advance(&release);
         }
         Ok(bytes.len())
@@ -90,7 +95,7 @@ impl<W: Write> fmt::Debug for Writer<W> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Held {
     text: Vec<u8>,
     /// The start of `text` that was passed on already.

@@ -1,5 +1,7 @@
 //! Name rules for free text, which may hold any shape, whole or cut off.
 
+use ozk_core::code;
+
 use super::name::{Name, Quoting, is_name_byte};
 use super::value::{self, Reach, Shape};
 use super::{is_blank, is_quote, skip, skip_back, skip_colours, url};
@@ -108,10 +110,17 @@ fn separator_in_brackets(text: &[u8], bracket: usize) -> Option<usize> {
         .then_some(closing + 1)
 }
 
-/// `app::session: started` and `src/token.rs:12` say where a line came from.
+/// `app::session: started` and `src/token.rs:12` say where a line came from, and so does
+/// the code that opens an ozk error.
 fn is_origin(text: &[u8], name: &Name<'_>) -> bool {
+    let codes = [
+        code::INVALID_KEY,
+        code::SECRET_MISSING,
+        code::SECRET_REFUSED,
+    ];
+    let is_code = codes.iter().any(|code| code.as_bytes() == name.text);
     name.quoting == Quoting::Bare
-        && (text[..name.start].ends_with(b"::") || name.text.ends_with(b".rs"))
+        && (is_code || text[..name.start].ends_with(b"::") || name.text.ends_with(b".rs"))
 }
 
 fn reach(text: &[u8], name: &Name<'_>, separator: usize) -> Reach {

@@ -134,6 +134,7 @@ fn harmless_text_is_borrowed() {
     for text in [
         "",
         "2026-01-02T03:04:05Z INFO app::auth: started at src/token.rs:12 side=BUY",
+        &masker.register("short").unwrap_err().to_string(),
         "Session::new() signal=3 design=x author=ann",
         "https://auth:8443/x@y http://[::1]:80/ https://host,a:b (https://session.example:443)",
         r#"{"note":"100% \"sure\" &amp; so on","price":"1.0"}"#,

@@ -180,3 +180,15 @@ fn a_failed_write_is_reported_and_can_be_repeated() {
     sink.state().broken = true;
     assert!(writer.finish().is_err());
 }
+
+#[test]
+fn a_repeated_write_does_not_show_the_end_of_a_dropped_value() {
+    let sink = Sink::default();
+    let mut writer = Masker::new().writer(sink.clone());
+    write!(writer, "pin={}", "v".repeat(2 * MIB)).unwrap();
+    sink.state().broken = true;
+    assert!(writer.write(b"end\nnext\n").is_err());
+    sink.state().broken = false;
+    writer.write_all(b"end\nnext\n").unwrap();
+    assert_eq!(sink.text(), "pin=****\nnext\n");
+}
