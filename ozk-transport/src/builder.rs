@@ -7,6 +7,7 @@ use http::Uri;
 use ozk_core::{Error, Result};
 use tokio::sync::Semaphore;
 
+use crate::dial::Address;
 use crate::dial::{Dialer, Opener, Origin};
 use crate::pool::{Limits, Pool};
 use crate::tls::{self, Tls};
@@ -102,9 +103,19 @@ impl HttpTransportBuilder {
         self
     }
 
-    /// Whether requests to `origin` would go through a proxy.
-    pub fn uses_proxy(&self, origin: &Uri) -> bool {
-        (self.proxy.as_ref()).is_some_and(|proxy| proxy.applies_to(origin))
+    /// Whether requests to `origin` would stay on this machine: it is loopback, and so is
+    /// any proxy on the way.
+    pub fn stays_local(&self, origin: &Uri) -> bool {
+        let address = origin
+            .authority()
+            .and_then(|authority| Address::new(authority, 80));
+        // A proxy that cannot be parsed is left for `build` to report.
+        let proxy = self
+            .proxy
+            .as_ref()
+            .and_then(|proxy| proxy.server_for(origin).ok()?);
+        address.is_some_and(|address| address.is_loopback())
+            && proxy.is_none_or(|proxy| proxy.address.is_loopback())
     }
 
     /// Makes a transport for the scheme, host and port of `origin`.

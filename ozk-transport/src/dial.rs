@@ -39,6 +39,11 @@ impl Address {
         (!host.is_empty()).then_some(Self { host, port })
     }
 
+    pub(crate) fn is_loopback(&self) -> bool {
+        self.host.eq_ignore_ascii_case("localhost")
+            || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+
     pub(crate) fn uri(&self) -> Result<Uri, http::uri::InvalidUri> {
         format!("http://{self}").parse()
     }

@@ -49,10 +49,6 @@ impl Proxy {
         }
     }
 
-    pub(crate) fn applies_to(&self, origin: &Uri) -> bool {
-        self.url_for(origin).is_some()
-    }
-
     pub(crate) fn server_for(&self, origin: &Uri) -> Result<Option<ProxyServer>> {
         self.url_for(origin).map(ProxyServer::parse).transpose()
     }

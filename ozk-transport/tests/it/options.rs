@@ -84,11 +84,29 @@ fn a_proxys_password_is_declared_in_both_its_forms() {
         "Aladdin:open%20sesame@[::1]",
     ] {
         let options = HttpTransport::builder().proxy(Proxy::url(url));
-        assert!(options.uses_proxy(&origin()));
         let transport = options.build(&origin()).unwrap();
         let expected = ["open sesame".into(), "QWxhZGRpbjpvcGVuIHNlc2FtZQ==".into()];
         assert_eq!(transport.secrets(), expected);
         assert!(!format!("{options:?} {transport:?}").contains("sesame"));
     }
-    assert!(!HttpTransport::builder().uses_proxy(&origin()));
+}
+
+#[test]
+fn only_loopback_all_the_way_stays_local() {
+    for (origin, proxy, local) in [
+        ("http://127.0.0.1:8080", None, true),
+        ("http://[::1]", None, true),
+        ("http://LocalHost", Some("http://127.0.0.1:3128"), true),
+        ("http://127.0.0.1", Some("socks5://proxy.test"), false),
+        ("http://venue.test", Some("http://127.0.0.1:3128"), false),
+        ("http://localhost.venue.test", None, false),
+    ] {
+        let proxies = proxy.map(Proxy::url).into_iter();
+        let options = proxies.fold(HttpTransport::builder(), |options, it| options.proxy(it));
+        assert_eq!(
+            options.stays_local(&origin.parse().unwrap()),
+            local,
+            "{origin}"
+        );
+    }
 }
