@@ -1,0 +1,188 @@
+//! Bearer tokens: cached, and refreshed by one task however many calls wait.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use http::HeaderValue;
+use ozk_core::{Category, Error, Result, Secret, code};
+use ozk_mask::Masker;
+use ozk_transport::BoxFuture;
+use tokio::sync::watch;
+use tokio::task::AbortHandle;
+use tokio::time::Instant;
+
+use crate::hook::not_sent;
+use crate::unpoisoned;
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
+/// Keeps a failing source from being asked on every call while the old token lasts.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+const LONGEST_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// A bearer token and how long it lasts.
+#[derive(Clone, Debug)]
+pub struct Token {
+    secret: Secret,
+    lifetime: Duration,
+}
+
+impl Token {
+    /// `lifetime` counts from the moment the source was asked.
+    pub fn new(secret: impl Into<Secret>, lifetime: Duration) -> Self {
+        Self {
+            secret: secret.into(),
+            lifetime: lifetime.min(LONGEST_LIFETIME),
+        }
+    }
+}
+
+/// Fetches bearer tokens. Any `Fn() -> impl Future<Output = Result<Token>>` is a source.
+///
+/// A new token is fetched in the background once three quarters of the old one's lifetime
+/// have passed, or after a 401. A fetch may take 30 s.
+pub trait TokenSource: Send + Sync + 'static {
+    /// Fetches a new token.
+    fn fetch(&self) -> BoxFuture<'_, Result<Token>>;
+}
+
+impl<F, Fetch> TokenSource for F
+where
+    F: Fn() -> Fetch + Send + Sync + 'static,
+    Fetch: Future<Output = Result<Token>> + Send + 'static,
+{
+    fn fetch(&self) -> BoxFuture<'_, Result<Token>> {
+        Box::pin(self())
+    }
+}
+
+/// A token that is ready to send.
+#[derive(Clone)]
+pub(crate) struct Grant {
+    pub(crate) header: HeaderValue,
+    refresh_at: Instant,
+    expires_at: Instant,
+}
+
+impl Grant {
+    pub(crate) fn is_expired(&self) -> bool {
+        self.expires_at <= Instant::now()
+    }
+}
+
+type Fetched = watch::Receiver<Option<Result<Grant>>>;
+
+pub(crate) struct Bearer {
+    source: Arc<dyn TokenSource>,
+    masker: Masker,
+    cache: Arc<Mutex<Cache>>,
+}
+
+#[derive(Default)]
+struct Cache {
+    grant: Option<Grant>,
+    fetch: Option<(AbortHandle, Fetched)>,
+}
+
+impl Bearer {
+    pub(crate) fn new(source: Arc<dyn TokenSource>, masker: Masker) -> Self {
+        Self {
+            source,
+            masker,
+            cache: Arc::default(),
+        }
+    }
+
+    pub(crate) async fn grant(&self) -> Result<Grant> {
+        let mut fetched = {
+            let mut cache = unpoisoned(self.cache.lock());
+            match cache.grant.clone().filter(|grant| !grant.is_expired()) {
+                Some(grant) if Instant::now() < grant.refresh_at => return Ok(grant),
+                Some(grant) => {
+                    self.join_fetch(&mut cache);
+                    return Ok(grant);
+                }
+                None => self.join_fetch(&mut cache),
+            }
+        };
+        let result = fetched
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|result| result.clone());
+        result.unwrap_or_else(|| Err(failure(Category::Internal, "the token source panicked")))
+    }
+
+    /// Forgets a token that the peer turned down, unless it has been replaced since.
+    pub(crate) fn revoke(&self, refused: &Grant) {
+        unpoisoned(self.cache.lock())
+            .grant
+            .take_if(|grant| grant.header == refused.header);
+    }
+
+    /// The fetch is a task of its own, so that it survives the caller that started it.
+    fn join_fetch(&self, cache: &mut Cache) -> Fetched {
+        if let Some((_, fetched)) = cache.fetch.as_ref().filter(|(task, _)| !task.is_finished()) {
+            return fetched.clone();
+        }
+        let (announce, fetched) = watch::channel(None);
+        let (source, masker, shared) =
+            (self.source.clone(), self.masker.clone(), self.cache.clone());
+        let task = tokio::spawn(async move {
+            let result = fetch(&*source, &masker).await;
+            if let Err(error) = &result {
+                tracing::warn!(%error, "no bearer token could be fetched");
+            }
+            let mut cache = unpoisoned(shared.lock());
+            cache.fetch = None;
+            match (&result, &mut cache.grant) {
+                (Ok(new), grant) => *grant = Some(new.clone()),
+                (Err(_), Some(old)) => old.refresh_at = Instant::now() + REFRESH_INTERVAL,
+                (Err(_), None) => {}
+            }
+            announce.send_replace(Some(result));
+        });
+        cache.fetch = Some((task.abort_handle(), fetched.clone()));
+        fetched
+    }
+}
+
+impl Drop for Bearer {
+    fn drop(&mut self) {
+        if let Some((task, _)) = unpoisoned(self.cache.lock()).fetch.take() {
+            task.abort();
+        }
+    }
+}
+
+async fn fetch(source: &dyn TokenSource, masker: &Masker) -> Result<Grant> {
+    let asked = Instant::now();
+    let token = tokio::time::timeout(FETCH_TIMEOUT, source.fetch())
+        .await
+        .map_err(|_| failure(Category::Timeout, "the token source did not answer in 30 s"))?
+        .map_err(|error| not_sent(error).redacted(masker))?;
+    let text = token.secret.expose().trim();
+    masker.register_expiring(text)?;
+    let mut header = HeaderValue::try_from(format!("Bearer {text}")).map_err(|_| {
+        failure(
+            Category::Validation,
+            "the bearer token holds a control character",
+        )
+    })?;
+    header.set_sensitive(true);
+    let grant = Grant {
+        header,
+        refresh_at: asked + token.lifetime * 3 / 4,
+        expires_at: asked + token.lifetime,
+    };
+    if grant.is_expired() {
+        return Err(failure(
+            Category::Unavailable,
+            "the bearer token had expired when it came",
+        ));
+    }
+    Ok(grant)
+}
+
+fn failure(category: Category, cause: &'static str) -> Error {
+    Error::new(code::SECRET_MISSING, category, cause)
+}

@@ -1,0 +1,222 @@
+//! Judging a reply.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderMap, StatusCode};
+use ozk_core::{Category, Error, Outcome, Redact, SafeText, code};
+use ozk_ratelimit::{Pause, Usage};
+
+use crate::{Call, Response};
+
+/// The shortest ban that Binance, where 418 comes from, hands out.
+const UNTIMED_BAN: Duration = Duration::from_secs(120);
+
+/// Decides what a reply means. The default is [`Verdict::of_status`].
+///
+/// Venues fail inside a 200 and say "unknown" inside a 400, so theirs read the body.
+/// No verdict can make a pipeline resend a request that was not declared safe to resend.
+/// Any `Fn(&Reply) -> Verdict` is a classifier.
+pub trait Classifier: Send + Sync + 'static {
+    /// Judges one reply.
+    ///
+    /// A body that broke off is shown as far as it came; then only the verdict's pause
+    /// and usage count. The body of a successful streamed reply is never shown.
+    fn classify(&self, reply: &Reply<'_>) -> Verdict;
+}
+
+impl<F: Fn(&Reply<'_>) -> Verdict + Send + Sync + 'static> Classifier for F {
+    fn classify(&self, reply: &Reply<'_>) -> Verdict {
+        self(reply)
+    }
+}
+
+impl<C: Classifier + ?Sized> Classifier for Arc<C> {
+    fn classify(&self, reply: &Reply<'_>) -> Verdict {
+        (**self).classify(reply)
+    }
+}
+
+/// A reply that awaits its [`Verdict`].
+#[derive(Clone, Copy, Debug)]
+pub struct Reply<'a> {
+    pub(crate) call: &'a Call,
+    pub(crate) response: &'a Response,
+}
+
+impl<'a> Reply<'a> {
+    /// The call that this answers.
+    pub fn call(&self) -> &'a Call {
+        self.call
+    }
+
+    /// The HTTP status.
+    pub fn status(&self) -> StatusCode {
+        self.response.status()
+    }
+
+    /// The headers.
+    pub fn headers(&self) -> &'a HeaderMap {
+        self.response.headers()
+    }
+
+    /// The body, unmasked.
+    pub fn body(&self) -> &'a [u8] {
+        self.response.bytes()
+    }
+}
+
+/// What a reply means: success, or how it failed and what the limiter should learn.
+///
+/// Setters that describe a failure do nothing to a success.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Verdict {
+    failure: Option<Box<Failure>>,
+    pub(crate) usage: Vec<(Cow<'static, str>, Usage)>,
+}
+
+#[derive(Clone)]
+struct Failure {
+    category: Category,
+    outcome: Outcome,
+    code: Option<&'static str>,
+    venue_code: Option<String>,
+    retry_after: Option<Duration>,
+    pause: Option<Pause>,
+    permanent: bool,
+}
+
+impl Verdict {
+    /// The request succeeded.
+    pub fn success() -> Self {
+        Self::default()
+    }
+
+    /// The request failed. [`Category::RateLimited`] also pauses the whole limiter,
+    /// unless [`pause`](Self::pause) says otherwise.
+    pub fn failure(category: Category, outcome: Outcome) -> Self {
+        let failure = Failure {
+            category,
+            outcome,
+            code: None,
+            venue_code: None,
+            retry_after: None,
+            pause: (category == Category::RateLimited).then(Pause::all),
+            permanent: false,
+        };
+        Self {
+            failure: Some(Box::new(failure)),
+            usage: Vec::new(),
+        }
+    }
+
+    /// Judges by the status alone: 2xx succeeds; see [`Category::of_status`] and
+    /// [`Outcome::of_status`] for the rest.
+    pub fn of_status(status: StatusCode) -> Self {
+        if status.is_success() {
+            return Self::success();
+        }
+        Self::failure(
+            Category::of_status(status.as_u16()),
+            Outcome::of_status(status.as_u16()),
+        )
+    }
+
+    /// Replaces the error's [code](crate::code).
+    pub fn code(self, code: &'static str) -> Self {
+        self.describe(|failure| failure.code = Some(code))
+    }
+
+    /// Sets the venue's own code. The pipeline masks it.
+    pub fn venue_code(self, venue_code: impl fmt::Display) -> Self {
+        self.describe(|failure| failure.venue_code = Some(venue_code.to_string()))
+    }
+
+    /// Sets how long to stay away. If `Retry-After` names longer, that counts.
+    pub fn retry_after(self, wait: Duration) -> Self {
+        self.describe(|failure| failure.retry_after = Some(wait))
+    }
+
+    /// Pauses the limiter for as long as the reply names. If it names no time, the
+    /// pause's own duration counts, and then the limiter's default.
+    pub fn pause(self, pause: Pause) -> Self {
+        self.describe(|failure| failure.pause = Some(pause))
+    }
+
+    /// Makes the failure not transient whatever its category, as a ban is.
+    pub fn permanent(self) -> Self {
+        self.describe(|failure| failure.permanent = true)
+    }
+
+    /// Reports the server's count of a bucket, where a [`UsageHeader`](crate::UsageHeader)
+    /// cannot say which.
+    pub fn usage(mut self, bucket: impl Into<Cow<'static, str>>, usage: Usage) -> Self {
+        self.usage.push((bucket.into(), usage));
+        self
+    }
+
+    fn describe(mut self, change: impl FnOnce(&mut Failure)) -> Self {
+        self.failure.as_deref_mut().map(change);
+        self
+    }
+
+    pub(crate) fn is_success(&self) -> bool {
+        self.failure.is_none()
+    }
+
+    /// The error and the pause, given the wait that the reply's headers name.
+    pub(crate) fn into_failure(
+        self,
+        status: StatusCode,
+        header_wait: Option<Duration>,
+        redactor: &impl Redact,
+    ) -> Option<(Error, Option<Pause>)> {
+        let failure = *self.failure?;
+        let code = failure
+            .code
+            .or(status.is_success().then_some(match failure.category {
+                Category::RateLimited => code::RATE_LIMITED,
+                _ => code::VENUE_ERROR,
+            }));
+        let mut error = match code {
+            Some(code) => Error::new(code, failure.category, "the peer reported a failure")
+                .with_status(status.as_u16()),
+            None => Error::from_status(status.as_u16()).with_category(failure.category),
+        }
+        .with_outcome(failure.outcome);
+
+        let banned = status == StatusCode::IM_A_TEAPOT;
+        if failure.permanent || banned {
+            error = error.permanent();
+        }
+        if let Some(venue_code) = failure.venue_code {
+            error = error.with_venue_code(SafeText::new(redactor, venue_code));
+        }
+        let wait = failure.retry_after.max(header_wait);
+        if let Some(wait) = wait {
+            error = error.with_retry_after(wait);
+        }
+        let pause = failure.pause.map(|pause| {
+            match wait.or(pause.duration()).or(banned.then_some(UNTIMED_BAN)) {
+                Some(duration) => pause.lasting(duration),
+                None => pause,
+            }
+        });
+        Some((error, pause))
+    }
+}
+
+impl fmt::Debug for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let failure = self
+            .failure
+            .as_ref()
+            .map(|failure| (failure.category, failure.outcome));
+        f.debug_struct("Verdict")
+            .field("failure", &failure)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,276 @@
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, mem};
+
+use http::{HeaderName, HeaderValue, Method};
+use ozk_core::{Error, Result};
+use ozk_ratelimit::{Claim, Priority, Scope};
+use ozk_retry::{Idempotency, RetryPolicy};
+use ozk_sign::{ParamValue, Params, Security};
+use ozk_transport::Body;
+
+use super::{Call, Content, parse_header};
+use crate::origin::push_segment;
+use crate::run::{self, Cancel, Reading};
+use crate::{Pipeline, Response, StreamingResponse, Timeouts, invalid_request};
+
+/// Builds one request. The first mistake in it is returned by `send`, with nothing sent.
+#[must_use = "a request does nothing until it is sent"]
+pub struct RequestBuilder {
+    call: Call,
+    /// A query that came with the path.
+    typed_query: Option<Box<Params>>,
+    cancel: Cancel,
+    mistake: Option<Error>,
+}
+
+impl RequestBuilder {
+    pub(crate) fn new(pipeline: Pipeline, method: Method, typed: &str) -> Self {
+        let request = Self {
+            call: Call::new(pipeline, method),
+            typed_query: None,
+            cancel: Cancel::never(),
+            mistake: None,
+        };
+        request.try_to(|request| {
+            let (path, query) = request.call.pipeline.shared.origin.resolve(typed)?;
+            request.call.path = path;
+            request.typed_query = query.map(Params::parse).transpose()?.map(Box::new);
+            Ok(())
+        })
+    }
+
+    pub(crate) fn ready_made(pipeline: Pipeline, request: http::Request<Body>) -> Self {
+        let (parts, body) = request.into_parts();
+        let mut request = Self::new(pipeline, parts.method, &parts.uri.to_string()).body(body);
+        let (call, extensions) = (&mut request.call, parts.extensions);
+        if let Some(params) = extensions
+            .get::<Params>()
+            .filter(|params| !params.is_empty())
+        {
+            call.params = params.clone();
+            request.typed_query = None;
+        }
+        call.headers = parts.headers;
+        call.security = extensions.get().copied().unwrap_or_default();
+        call.claim = extensions.get().cloned().unwrap_or_default();
+        call.idempotency = extensions.get().copied();
+        call.retry_policy = extensions.get().cloned().map(Box::new);
+        let timeouts = extensions.get().copied().unwrap_or_default();
+        let params = extensions.get::<Params>().map(Params::check);
+        call.state = extensions.into();
+        request
+            .timeouts(timeouts)
+            .try_to(|_| params.unwrap_or(Ok(())))
+    }
+
+    #[inline]
+    fn try_to(mut self, change: impl FnOnce(&mut Self) -> Result<()>) -> Self {
+        if let Err(error) = change(&mut self) {
+            self.mistake.get_or_insert(error);
+        }
+        self
+    }
+}
+
+/// What to send.
+impl RequestBuilder {
+    /// Appends `value` to the path as exactly one segment, whatever it holds.
+    pub fn segment(self, value: impl fmt::Display) -> Self {
+        self.try_to(|request| push_segment(&mut request.call.path, &value.to_string()))
+    }
+
+    /// Appends a query parameter; `None` adds nothing. The order is kept, and is what is signed.
+    #[inline]
+    pub fn param(mut self, name: &str, value: impl ParamValue) -> Self {
+        self.call.params.push(name, value);
+        self
+    }
+
+    /// Appends query parameters.
+    pub fn params(mut self, params: &Params) -> Self {
+        self.call.params.extend(params.iter());
+        self.try_to(|_| params.check())
+    }
+
+    /// Appends a parameter to a form body; `None` adds nothing.
+    pub fn form_param(mut self, name: &str, value: impl ParamValue) -> Self {
+        if let Content::Form(form) = &mut self.call.content {
+            form.push(name, value);
+            return self;
+        }
+        self.content(Content::Form(Params::new().with(name, value)))
+    }
+
+    /// Adds a header, in place of any of that name that the pipeline sets.
+    pub fn header(self, name: impl TryInto<HeaderName>, value: impl TryInto<HeaderValue>) -> Self {
+        self.try_to(|request| {
+            let (name, value) = parse_header(name, value, request.call.headers.len())?;
+            request.call.headers.append(name, value);
+            Ok(())
+        })
+    }
+
+    /// Sets the body. One in memory is replayed without copying. A
+    /// [stream](Body::from_stream) is never buffered, so its request is never retried.
+    pub fn body(self, body: impl Into<Body>) -> Self {
+        self.content(Content::of(body.into()))
+    }
+
+    /// Sets a body that is made again for each attempt, such as a file opened anew.
+    pub fn body_with(self, make: impl Fn() -> Result<Body> + Send + Sync + 'static) -> Self {
+        self.content(Content::Made(Box::new(make)))
+    }
+
+    /// Sets a JSON body, and its `Content-Type` unless one is set.
+    #[cfg(feature = "json")]
+    pub fn json(mut self, value: &(impl serde::Serialize + ?Sized)) -> Self {
+        let content_type = self.call.headers.entry(http::header::CONTENT_TYPE);
+        content_type.or_insert(HeaderValue::from_static("application/json"));
+        match serde_json::to_vec(value) {
+            Ok(json) => self.body(json),
+            Err(cause) => self.try_to(|request| {
+                let error = invalid_request("the body cannot be written as JSON");
+                Err(error.with_source(request.call.pipeline.masker(), &cause))
+            }),
+        }
+    }
+
+    fn content(self, content: Content) -> Self {
+        self.try_to(
+            |request| match mem::replace(&mut request.call.content, content) {
+                Content::Empty => Ok(()),
+                _ => Err(invalid_request("the request was given two bodies")),
+            },
+        )
+    }
+
+    /// Has each attempt stamped and signed as it leaves.
+    #[inline]
+    pub fn signed(mut self) -> Self {
+        self.call.security = Security::Signed;
+        self
+    }
+
+    /// Sends the API key, and no signature.
+    pub fn key_only(mut self) -> Self {
+        self.call.security = Security::KeyOnly;
+        self
+    }
+}
+
+/// What it costs.
+impl RequestBuilder {
+    /// What each attempt costs in every bucket that is not [named only](crate::Bucket::named_only).
+    #[inline]
+    pub fn weight(self, weight: u32) -> Self {
+        self.claim(|claim| claim.weight(weight))
+    }
+
+    /// What each attempt costs in one bucket, zero included.
+    #[inline]
+    pub fn cost(self, bucket: impl Into<Cow<'static, str>>, cost: u32) -> Self {
+        self.claim(|claim| claim.cost(bucket, cost))
+    }
+
+    /// Which copy of a [keyed](crate::Bucket::per) bucket pays. The account defaults to the
+    /// pipeline's, and the endpoint to the path.
+    pub fn key(self, scope: Scope, key: impl Into<Arc<str>>) -> Self {
+        self.claim(|claim| claim.key(scope, key))
+    }
+
+    /// An urgent request queues ahead of the rest, may use the reserve, and passes an open breaker.
+    pub fn priority(self, priority: Priority) -> Self {
+        self.claim(|claim| claim.priority(priority))
+    }
+
+    #[inline]
+    fn claim(mut self, change: impl FnOnce(Claim) -> Claim) -> Self {
+        self.call.claim = change(mem::take(&mut self.call.claim));
+        self
+    }
+}
+
+/// How to try it.
+impl RequestBuilder {
+    /// Declares whether it may be sent more than once. Default: by its method.
+    pub fn idempotency(mut self, idempotency: Idempotency) -> Self {
+        self.call.idempotency = Some(idempotency);
+        self
+    }
+
+    /// Retries by this policy instead of the pipeline's. Idempotency still decides first.
+    pub fn retry_policy(mut self, policy: RetryPolicy) -> Self {
+        self.call.retry_policy = Some(Box::new(policy));
+        self
+    }
+
+    /// Races a second copy if there is no reply after `delay` and there is spare quota.
+    /// Only an idempotent request is ever hedged.
+    pub fn hedge_after(mut self, delay: Duration) -> Self {
+        self.call.hedge_after = Some(delay);
+        self
+    }
+
+    /// Overrides those of the pipeline's timeouts that `timeouts` sets.
+    pub fn timeouts(self, timeouts: Timeouts) -> Self {
+        self.try_to(|request| {
+            request.call.timeouts = timeouts.check()?;
+            Ok(())
+        })
+    }
+
+    /// Gives up when `signal` completes, with [`code::CANCELLED`](crate::code::CANCELLED) and
+    /// the true outcome. Dropping the future also cancels, but then only the log learns the outcome.
+    pub fn cancel_on(mut self, signal: impl Future + Send + 'static) -> Self {
+        self.cancel = Cancel::on(signal);
+        self
+    }
+}
+
+/// Sending it.
+impl RequestBuilder {
+    /// Sends the request. A reply that the classifier does not judge a success is an error.
+    pub async fn send(mut self) -> Result<Response> {
+        self.finish()?;
+        run::call(&mut self.call, &self.cancel, Reading::Whole).await
+    }
+
+    /// Like [`send`](Self::send), but a failed reply comes back whole, with its
+    /// [`error`](Response::error) beside it. Only a call that ends with no reply is an `Err`.
+    pub async fn send_raw(mut self) -> Result<Response> {
+        self.finish()?;
+        run::call(&mut self.call, &self.cancel, Reading::EvenFailed).await
+    }
+
+    /// Like [`send`](Self::send), but the body of a 2xx reply is left to be read in pieces,
+    /// with no limit on its size. The overall timeout and the cancel signal still hold.
+    pub async fn send_streaming(mut self) -> Result<StreamingResponse> {
+        self.finish()?;
+        let head = run::call(&mut self.call, &self.cancel, Reading::Streamed).await?;
+        Ok(StreamingResponse::new(head, self.cancel))
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        if let Some(error) = self.mistake.take() {
+            return Err(error.redacted(self.call.pipeline.masker()));
+        }
+        if let Some(query) = self.typed_query.take().filter(|query| !query.is_empty()) {
+            self.call.params.check()?;
+            if !self.call.params.is_empty() {
+                return Err(invalid_request(
+                    "the path has a query and the request has parameters; use one of them",
+                ));
+            }
+            self.call.params = *query;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for RequestBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RequestBuilder").field(&self.call).finish()
+    }
+}

@@ -1,0 +1,196 @@
+use std::fmt;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use http::{Extensions, HeaderMap, Method};
+use ozk_core::{Category, Error, Result, code};
+use ozk_ratelimit::{Claim, Scope};
+use ozk_retry::{Idempotency, RetryPolicy};
+use ozk_sign::{Params, Security};
+
+use super::{Content, settle_framing};
+use crate::{Pipeline, Timeouts, unpoisoned};
+
+/// One logical request, as [hooks](crate::Hook) and [classifiers](crate::Classifier) see it.
+///
+/// It does not change once its first attempt starts; each attempt is made afresh from it.
+pub struct Call {
+    pub(crate) pipeline: Pipeline,
+    pub(crate) method: Method,
+    /// As sent: encoded, with the base URL's own path in front.
+    pub(crate) path: String,
+    pub(crate) params: Params,
+    pub(crate) headers: HeaderMap,
+    pub(crate) content: Content,
+    pub(crate) security: Security,
+    pub(crate) claim: Claim,
+    pub(crate) idempotency: Option<Idempotency>,
+    pub(crate) retry_policy: Option<Box<RetryPolicy>>,
+    pub(crate) hedge_after: Option<Duration>,
+    pub(crate) timeouts: Timeouts,
+    pub(crate) state: Mutex<Extensions>,
+}
+
+impl Call {
+    pub(super) fn new(pipeline: Pipeline, method: Method) -> Self {
+        Self {
+            pipeline,
+            method,
+            path: String::new(),
+            params: Params::new(),
+            headers: HeaderMap::new(),
+            content: Content::Empty,
+            security: Security::Public,
+            claim: Claim::new(),
+            idempotency: None,
+            retry_policy: None,
+            hedge_after: None,
+            timeouts: Timeouts::new(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// The pipeline that runs this call. A request that a hook makes through it runs the hooks too.
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
+    }
+
+    /// The method.
+    pub fn method(&self) -> &Method {
+        &self.method
+    }
+
+    /// The encoded path below the base URL.
+    pub fn path(&self) -> &str {
+        self.pipeline.shared.origin.relative(&self.path)
+    }
+
+    /// The query parameters.
+    pub fn params(&self) -> &Params {
+        &self.params
+    }
+
+    /// The query parameters, to append to.
+    pub fn params_mut(&mut self) -> &mut Params {
+        &mut self.params
+    }
+
+    /// The form parameters, if the body is a form.
+    pub fn form(&self) -> Option<&Params> {
+        match &self.content {
+            Content::Form(form) => Some(form),
+            _ => None,
+        }
+    }
+
+    /// The body, if there is one and it is held in memory.
+    pub fn body(&self) -> Option<&[u8]> {
+        match &self.content {
+            Content::Form(form) => Some(form.as_str().as_bytes()),
+            Content::Bytes(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// The call's own headers.
+    pub fn headers(&self) -> &HeaderMap {
+        &self.headers
+    }
+
+    /// The call's own headers, which every attempt carries.
+    pub fn headers_mut(&mut self) -> &mut HeaderMap {
+        &mut self.headers
+    }
+
+    /// Whether it is public, key-only or signed.
+    pub fn security(&self) -> Security {
+        self.security
+    }
+
+    /// What each attempt asks of the limiter.
+    pub fn claim(&self) -> &Claim {
+        &self.claim
+    }
+
+    /// Fills in whichever of the weight, costs, keys and priority the caller left unset.
+    pub fn set_default_claim(&mut self, defaults: &Claim) {
+        self.claim = std::mem::take(&mut self.claim).or(defaults);
+    }
+
+    /// What was declared, or else the method's default.
+    pub fn idempotency(&self) -> Idempotency {
+        self.idempotency
+            .unwrap_or_else(|| Idempotency::of_method(&self.method))
+    }
+
+    /// Declares the idempotency, unless the caller did.
+    pub fn set_default_idempotency(&mut self, idempotency: Idempotency) {
+        self.idempotency.get_or_insert(idempotency);
+    }
+
+    /// A copy of the value of this type that was stored for this call.
+    pub fn state<T: Clone + Send + Sync + 'static>(&self) -> Option<T> {
+        unpoisoned(self.state.lock()).get().cloned()
+    }
+
+    /// Stores a value for the rest of this call, replacing any of its type.
+    pub fn set_state<T: Clone + Send + Sync + 'static>(&self, value: T) {
+        unpoisoned(self.state.lock()).insert(value);
+    }
+
+    /// Completes the call, and refuses one that no attempt could send.
+    pub(crate) fn seal(&mut self) -> Result<()> {
+        let shared = &*self.pipeline.shared;
+        self.params.check()?;
+        self.form().map(Params::check).transpose()?;
+        settle_framing(&mut self.headers, &shared.origin)?;
+        shared.exposure.allow_call(self, &shared.masker)?;
+        if self.security != Security::Public {
+            let signer = shared.signer()?;
+            if self.security == Security::Signed
+                && !self.content.is_replayable()
+                && signer.signs_body()
+            {
+                let cause = "this scheme signs the body, so the body cannot be a stream";
+                return Err(Error::new(
+                    code::SIGNING_FAILED,
+                    Category::NotSupported,
+                    cause,
+                ));
+            }
+        }
+        if !self.content.is_replayable() {
+            self.retry_policy = Some(Box::new(RetryPolicy::none()));
+            self.hedge_after = None;
+        }
+        if let Some(account) = &shared.account {
+            self.claim = std::mem::take(&mut self.claim).or(account);
+        }
+        if shared.limiter.is_keyed_by(Scope::Endpoint) && !self.claim.has_key(Scope::Endpoint) {
+            // Masked, because a shared limiter stores its keys.
+            let endpoint = shared.masker.known_secrets(self.path()).into_owned();
+            self.claim = std::mem::take(&mut self.claim).key(Scope::Endpoint, endpoint);
+        }
+        Ok(())
+    }
+
+    /// The path and query, unsigned.
+    pub(crate) fn target(&self) -> String {
+        match self.params.as_str() {
+            "" => self.path.clone(),
+            query => [&self.path, "?", query].concat(),
+        }
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call")
+            .field("method", &self.method)
+            .field("target", &self.pipeline.masker().url(&self.target()))
+            .field("security", &self.security)
+            .field("idempotency", &self.idempotency())
+            .field("claim", &self.claim)
+            .finish_non_exhaustive()
+    }
+}

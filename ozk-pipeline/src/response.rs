@@ -1,0 +1,151 @@
+use std::fmt;
+use std::sync::Mutex;
+
+use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
+use ozk_core::{Category, Error, Outcome, Result, SafeText, Verbatim, code};
+use ozk_mask::{Extent, Masker, Scoped};
+use ozk_sign::Signed;
+use ozk_transport::Body;
+use tokio::time::Instant;
+
+const EXCERPT_CHARS: usize = 512;
+
+/// A reply, read whole.
+pub struct Response {
+    pub(crate) status: StatusCode,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
+    pub(crate) attempts: u32,
+    pub(crate) error: Option<Error>,
+    pub(crate) masker: Masker,
+    /// The peer may have echoed the signature, which is never registered.
+    pub(crate) signed: Option<Signed>,
+    /// A streamed reply's body, and the call's deadline.
+    pub(crate) unread: Option<Box<Mutex<(Body, Instant)>>>,
+}
+
+impl Response {
+    /// The HTTP status.
+    pub fn status(&self) -> StatusCode {
+        self.status
+    }
+
+    /// The headers.
+    pub fn headers(&self) -> &HeaderMap {
+        &self.headers
+    }
+
+    /// The body.
+    pub fn bytes(&self) -> &Bytes {
+        &self.body
+    }
+
+    /// The body as text. An error if it is not UTF-8.
+    pub fn text(&self) -> Result<&str> {
+        str::from_utf8(&self.body).map_err(|_| self.undecodable("the body is not UTF-8".into()))
+    }
+
+    /// The body as JSON, at most 128 levels deep.
+    #[cfg(feature = "json")]
+    pub fn json<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T> {
+        serde_json::from_slice(&self.body).map_err(|error| {
+            let cause = format_args!(
+                "the body is not the JSON asked for: {}",
+                without_values(&error)
+            );
+            self.undecodable(self.masking(|masker| SafeText::new(&masker, cause)))
+        })
+    }
+
+    /// The body as text that is safe to log.
+    pub fn masked_text(&self) -> String {
+        self.masking(|masker| {
+            masker
+                .text(&String::from_utf8_lossy(&self.body))
+                .into_owned()
+        })
+    }
+
+    /// How many attempts the call made.
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// For a failed reply from [`send_raw`](crate::RequestBuilder::send_raw), the error that
+    /// [`send`](crate::RequestBuilder::send) would have returned.
+    pub fn error(&self) -> Option<&Error> {
+        self.error.as_ref()
+    }
+
+    pub(crate) fn masking<T>(&self, work: impl FnOnce(Scoped<'_>) -> T) -> T {
+        masking(&self.masker, self.signed.as_ref(), work)
+    }
+
+    /// Adds this reply's status, and the masked start of its body, to `error`.
+    pub(crate) fn explain(&self, error: Error, extent: Extent) -> Error {
+        let error = error.with_status(self.status.as_u16());
+        let excerpt = self.masking(|masker| masker.excerpt(&self.body, extent, EXCERPT_CHARS));
+        if excerpt.trim().is_empty() {
+            return error;
+        }
+        error.with_body(SafeText::new(&Verbatim, excerpt))
+    }
+
+    fn undecodable(&self, cause: SafeText) -> Error {
+        let error = Error::new(code::DECODE, Category::Unexpected, cause);
+        let error = match &self.error {
+            Some(failure) => error.with_attempts(std::slice::from_ref(failure)),
+            None => error.with_outcome(Outcome::Executed),
+        };
+        self.explain(error, Extent::Whole)
+    }
+}
+
+/// Runs `work` with a masker that also knows an attempt's signature.
+pub(crate) fn masking<T>(
+    masker: &Masker,
+    signed: Option<&Signed>,
+    work: impl FnOnce(Scoped<'_>) -> T,
+) -> T {
+    work(masker.also(signed.map(Signed::signature).as_slice()))
+}
+
+/// serde quotes the offending value without its name, where no name rule can reach it.
+#[cfg(feature = "json")]
+fn without_values(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    if !error.is_data() || text.starts_with("missing field") {
+        return text;
+    }
+    match text.rsplit_once(", expected ") {
+        Some((_, expected)) if text.starts_with("invalid ") => format!("expected {expected}"),
+        _ => format!(
+            "an unexpected value at line {} column {}",
+            error.line(),
+            error.column()
+        ),
+    }
+}
+
+impl fmt::Debug for Response {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let headers: Vec<_> = self.masking(|masker| {
+            let headers = self.headers.iter().map(|(name, value)| {
+                let value = String::from_utf8_lossy(value.as_bytes());
+                (
+                    masker.text(name.as_str()),
+                    masker.header(name.as_str(), &value).into_owned(),
+                )
+            });
+            headers.collect()
+        });
+        f.debug_struct("Response")
+            .field("status", &self.status)
+            .field("headers", &headers)
+            .field("body_len", &self.body.len())
+            .field("attempts", &self.attempts)
+            .field("error", &self.error)
+            .finish()
+    }
+}

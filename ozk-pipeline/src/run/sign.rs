@@ -1,0 +1,109 @@
+//! Making one attempt's request from the unchanging call.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::UNIX_EPOCH;
+
+use bytes::Bytes;
+use http::header::AUTHORIZATION;
+use http::uri::PathAndQuery;
+use http::{HeaderMap, Request};
+use ozk_core::Result;
+use ozk_ratelimit::Permit;
+use ozk_sign::{Nonce, Payload, Security, Signed, Stamp, Unsigned};
+use ozk_transport::{Body, Connection};
+
+use super::state::Try;
+use crate::hook::not_sent;
+use crate::pipeline::Shared;
+use crate::{Attempt, invalid_request};
+
+/// Room for the headers of a typical signer.
+const SIGNER_HEADERS: usize = 4;
+
+impl Try<'_> {
+    /// Demands the permit and the connection as evidence that no wait can follow the stamp.
+    #[expect(clippy::borrowed_box, reason = "it is only evidence")]
+    pub(super) fn sign(&mut self, _: &Permit, _: &Box<dyn Connection>) -> Result<Request<Body>> {
+        let (call, shared) = (self.run.call, self.run.shared());
+        let mut headers = self.headers()?;
+        let body = call.content.body()?;
+        let payload = match (call.form(), body.as_bytes()) {
+            (Some(form), _) => Payload::Form(form),
+            (None, Some(bytes)) if bytes.is_empty() => Payload::Empty,
+            (None, Some(bytes)) => Payload::Bytes(bytes),
+            (None, None) => Payload::Stream,
+        };
+        let unsigned = Unsigned::new(&call.method, shared.origin.authority(), &call.path)
+            .query(&call.params)
+            .payload(payload);
+
+        let signed = if call.security == Security::Signed {
+            let signer = shared.signer()?;
+            signer
+                .sign(&unsigned, shared.stamp(signer.nonce()), &mut headers)
+                .map_err(not_sent)?
+        } else {
+            if call.security == Security::KeyOnly {
+                shared.signer()?.identify(&mut headers).map_err(not_sent)?;
+            }
+            Signed::unchanged(&unsigned, "", &mut headers)?
+        };
+
+        let mut request = Request::new(signed.body().cloned().map_or(body, Body::from));
+        *request.method_mut() = call.method.clone();
+        *request.uri_mut() = exact_target(signed.target())?.into();
+        *request.headers_mut() = headers;
+        self.log.signed(signed);
+        Ok(request)
+    }
+
+    fn headers(&self) -> Result<HeaderMap> {
+        let (call, shared) = (self.run.call, self.run.shared());
+        let mut headers =
+            HeaderMap::with_capacity(shared.headers.len() + call.headers.len() + SIGNER_HEADERS);
+        let defaults = shared
+            .headers
+            .iter()
+            .filter(|(name, _)| !call.headers.contains_key(*name));
+        for (name, value) in defaults.chain(&call.headers) {
+            headers.append(name, value.clone());
+        }
+        if let Some(grant) = &self.grant {
+            headers.insert(AUTHORIZATION, grant.header.clone());
+        }
+        let mut attempt = Attempt {
+            call,
+            number: self.number,
+            headers: &mut headers,
+        };
+        for hook in &shared.hooks {
+            hook.before_sign(&mut attempt).map_err(not_sent)?;
+        }
+        Ok(headers)
+    }
+}
+
+impl Shared {
+    fn stamp(&self, nonce: Nonce) -> Stamp {
+        let stamp = Stamp::new(self.clock.now());
+        match nonce {
+            Nonce::Increasing => {
+                // The time in milliseconds, but rising even when the clock stands or steps back.
+                let since_epoch = stamp.time().duration_since(UNIX_EPOCH).unwrap_or_default();
+                let now = u64::try_from(since_epoch.as_millis()).unwrap_or(u64::MAX);
+                self.last_nonce.fetch_max(now.saturating_sub(1), Relaxed);
+                stamp.nonce(u128::from(self.last_nonce.fetch_add(1, Relaxed)) + 1)
+            }
+            Nonce::Random => stamp.nonce(fastrand::u128(..)),
+            _ => stamp,
+        }
+    }
+}
+
+/// The parser drops a fragment without a word, and then what is sent is not what was signed.
+fn exact_target(target: &Bytes) -> Result<PathAndQuery> {
+    PathAndQuery::from_maybe_shared(target.clone())
+        .ok()
+        .filter(|parsed| parsed.as_str().len() == target.len() && target.starts_with(b"/"))
+        .ok_or_else(|| invalid_request("the path and query are malformed, or longer than 64 KiB"))
+}

@@ -1,0 +1,88 @@
+use std::time::Duration;
+
+use ozk_core::{Error, Result};
+
+const LONGEST: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// How long a call may take. What is left unset comes from the pipeline, then from the defaults.
+///
+/// Each is above zero and at most 30 days.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Timeouts {
+    attempt: Option<Duration>,
+    overall: Option<Duration>,
+    acquire: Option<Duration>,
+}
+
+impl Timeouts {
+    /// Nothing set.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// One attempt, from its permit to the end of its reply. Default 10 s.
+    pub fn attempt(mut self, timeout: Duration) -> Self {
+        self.attempt = Some(timeout);
+        self
+    }
+
+    /// The whole call, with its hooks, queueing and backoff. Default 30 s, or the
+    /// attempt timeout if that is longer.
+    pub fn overall(mut self, timeout: Duration) -> Self {
+        self.overall = Some(timeout);
+        self
+    }
+
+    /// One attempt's wait for quota. Default 30 s.
+    pub fn acquire(mut self, timeout: Duration) -> Self {
+        self.acquire = Some(timeout);
+        self
+    }
+
+    pub(crate) fn check(self) -> Result<Self> {
+        for (option, timeout) in [
+            ("timeouts.attempt", self.attempt),
+            ("timeouts.overall", self.overall),
+            ("timeouts.acquire", self.acquire),
+        ] {
+            if timeout.is_some_and(|timeout| timeout.is_zero() || timeout > LONGEST) {
+                return Err(Error::invalid_option(
+                    option,
+                    "must be above zero and at most 30 days",
+                ));
+            }
+        }
+        match self.overall.zip(self.attempt) {
+            Some((overall, attempt)) if overall < attempt => Err(Error::invalid_option(
+                "timeouts.overall",
+                "must not be shorter than `timeouts.attempt`",
+            )),
+            _ => Ok(self),
+        }
+    }
+
+    pub(crate) fn resolve(self, pipeline: Self) -> Limits {
+        let seconds = Duration::from_secs;
+        let attempt = self.attempt.or(pipeline.attempt).unwrap_or(seconds(10));
+        let inherited = pipeline.overall.unwrap_or(seconds(30));
+        Limits {
+            attempt,
+            overall: self
+                .overall
+                .unwrap_or(match (self.attempt, pipeline.overall) {
+                    (None, Some(overall)) => overall,
+                    _ => inherited.max(attempt),
+                }),
+            acquire: self.acquire.or(pipeline.acquire).unwrap_or(seconds(30)),
+        }
+    }
+}
+
+/// The timeouts in force for one call.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) attempt: Duration,
+    pub(crate) overall: Duration,
+    pub(crate) acquire: Duration,
+}
