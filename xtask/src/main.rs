@@ -1,5 +1,6 @@
 //! The project's chores.
 
+mod ci;
 mod verify;
 
 use std::path::Path;
@@ -11,12 +12,15 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Chore {
+    /// Run every check: format, lints, features, tests, docs, verify and a short simulation
+    Ci,
     /// Check the project's promises, and print a table of the results
     Verify(verify::Options),
 }
 
 fn main() -> ExitCode {
     let result = match Chore::parse() {
+        Chore::Ci => ci::run(),
         Chore::Verify(options) => verify::run(&options),
     };
     match result {

@@ -1,0 +1,121 @@
+//! The whole pipeline against a simulated exchange on loopback.
+//!
+//! To paste it into a project, depend on `ozk-pipeline`, `ozk-sim`, `tracing-subscriber` and
+//! `tokio` with the features `macros` and `rt`.
+
+use std::time::{Duration, Instant};
+
+use ozk_pipeline::{Bucket, Decimal, Limiter, Pipeline, QuerySigner, RequestBuilder};
+use ozk_sim::{Exchange, Fault, Limit, Verdict};
+use tokio::task::JoinSet;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+const API_KEY: &str = "quickstart-api-key-5f1c";
+const SECRET: &str = "quickstart-secret-9b7e2d";
+const SECOND: Duration = Duration::from_secs(1);
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let venue = Exchange::builder()
+        .account(API_KEY, SECRET)
+        .weight_limits([Limit::sliding(20, SECOND)])
+        .build();
+    let server = venue.listen().await?;
+
+    // For a real venue, change the URL, the credentials and the bucket.
+    let exchange = Pipeline::builder(server.url())
+        .signer(QuerySigner::binance(API_KEY, SECRET))
+        .limiter(Limiter::new([Bucket::new("weight", 20, SECOND)])?)
+        .build()?;
+
+    println!("1. A signed order, with the masked log");
+    let log = show_log(LevelFilter::DEBUG);
+    let placed = order(&exchange, "first").send().await?;
+    drop(log);
+    println!(
+        "   {}; orders in the ledger: {}",
+        placed.status(),
+        venue.orders().len()
+    );
+
+    println!("\n2. A read that meets 503, 503, 200, signed afresh each time");
+    venue.take_requests();
+    venue.script("/fapi/v3/account", [Fault::status(503), Fault::status(503)]);
+    let log = show_log(LevelFilter::WARN);
+    let account = exchange
+        .get("/fapi/v3/account")
+        .signed()
+        .weight(5)
+        .send()
+        .await?;
+    drop(log);
+    let requests = venue.take_requests();
+    let stamps: Vec<_> = requests
+        .iter()
+        .filter_map(|sent| sent.param("timestamp"))
+        .collect();
+    println!(
+        "   {} on attempt {}; stamps {}",
+        account.status(),
+        account.attempts(),
+        stamps.join(", ")
+    );
+
+    println!("\n3. A burst of 50 reads against a quota of 20 a second");
+    let started = Instant::now();
+    let burst: JoinSet<_> = (0..50)
+        .map(|_| exchange.get("/fapi/v1/time").send())
+        .collect();
+    let answered = burst
+        .join_all()
+        .await
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>()?;
+    let counters = venue.counters();
+    println!(
+        "   {} answered in {:.1?}; the busiest second weighed {}; 429s: {}",
+        answered.len(),
+        started.elapsed(),
+        counters.limits()[0].peak(),
+        counters.count(Verdict::RateLimited),
+    );
+
+    println!("\n4. An order whose reply is lost");
+    venue.script("/fapi/v1/order", [Fault::lost_reply()]);
+    match order(&exchange, "second").send().await {
+        Err(error) if error.may_have_executed() => {
+            println!("   {error}\n   So look it up, and never resend it.");
+        }
+        other => return Err(format!("expected an unknown outcome, got {other:?}").into()),
+    }
+    let orders = venue.orders();
+    let copies = orders
+        .iter()
+        .filter(|order| order.client_order_id() == Some("second"));
+    println!("   copies of it in the ledger: {}", copies.count());
+    Ok(())
+}
+
+fn order(exchange: &Pipeline, id: &str) -> RequestBuilder {
+    exchange
+        .post("/fapi/v1/order")
+        .param("symbol", "BTCUSDT")
+        .param("side", "BUY")
+        .param("type", "MARKET")
+        .param("quantity", Decimal::new(1, 3))
+        .param("newClientOrderId", id)
+        .signed()
+}
+
+/// Prints each attempt's events until the guard is dropped.
+fn show_log(level: LevelFilter) -> impl Sized {
+    let lines = tracing_subscriber::fmt::layer()
+        .without_time()
+        .with_target(false);
+    let attempts = Targets::new().with_target("ozk_pipeline::attempt", level);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(attempts)
+        .set_default()
+}

@@ -1,0 +1,29 @@
+//! Makes every example in the README and under docs/ a doctest.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )*
+
+        #[test]
+        fn every_page_is_compiled_and_listed_in_the_readme() {
+            let docs = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap();
+            for page in docs {
+                let path = format!("docs/{}", page.unwrap().file_name().display());
+                assert!([$($path),*].contains(&&*path), "{path} is not compiled");
+                assert!(include_str!("../../README.md").contains(&path), "{path} is not listed");
+            }
+        }
+    };
+}
+
+pages! {
+    readme: "README.md",
+    connections: "docs/connections.md",
+    masking: "docs/masking.md",
+    rate_limits: "docs/rate-limits.md",
+    signing: "docs/signing.md",
+}
