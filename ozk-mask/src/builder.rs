@@ -6,6 +6,19 @@ use crate::style::Style;
 
 const MAX_MASK_LEN: usize = 64;
 
+/// Which names a [`Masker`] takes to be sensitive, besides those added to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BuiltInNames {
+    /// Whole names such as `pin`, and any name that holds a fragment such as `token`.
+    #[default]
+    All,
+    /// Whole names only: `token` and `accessToken`, but not `tokenCount`.
+    WholeOnly,
+    /// None.
+    None,
+}
+
 /// Options for a [`Masker`]. Secrets and further names are added to the masker itself.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -15,8 +28,7 @@ pub struct MaskerBuilder {
     min_hidden: usize,
     mask_char: char,
     mask_len: usize,
-    default_names: bool,
-    name_fragments: bool,
+    built_in_names: BuiltInNames,
 }
 
 impl Default for MaskerBuilder {
@@ -27,8 +39,7 @@ impl Default for MaskerBuilder {
             min_hidden: 4,
             mask_char: '*',
             mask_len: 4,
-            default_names: true,
-            name_fragments: true,
+            built_in_names: BuiltInNames::All,
         }
     }
 }
@@ -64,17 +75,9 @@ impl MaskerBuilder {
         self
     }
 
-    /// Whether the built-in names and fragments apply. Default on.
-    pub fn default_names(mut self, on: bool) -> Self {
-        self.default_names = on;
-        self
-    }
-
-    /// Whether a built-in fragment such as `token` counts anywhere in a name. Default on.
-    ///
-    /// When off, only whole names count: `token` and `accessToken`, but not `tokenCount`.
-    pub fn name_fragments(mut self, on: bool) -> Self {
-        self.name_fragments = on;
+    /// Which of the built-in names are sensitive. Default [`BuiltInNames::All`].
+    pub fn built_in_names(mut self, names: BuiltInNames) -> Self {
+        self.built_in_names = names;
         self
     }
 
@@ -105,10 +108,10 @@ impl MaskerBuilder {
             min_hidden: self.min_hidden,
             mask: std::iter::repeat_n(self.mask_char, self.mask_len).collect(),
         };
-        let names = match (self.default_names, self.name_fragments) {
-            (false, _) => Names::default(),
-            (true, false) => Names::whole_only(),
-            (true, true) => Names::with_fragments(),
+        let names = match self.built_in_names {
+            BuiltInNames::All => Names::with_fragments(),
+            BuiltInNames::WholeOnly => Names::whole_only(),
+            BuiltInNames::None => Names::default(),
         };
         Masker::from_parts(style, names)
     }

@@ -16,7 +16,7 @@ mod view;
 mod writer;
 
 pub use body::Extent;
-pub use builder::MaskerBuilder;
+pub use builder::{BuiltInNames, MaskerBuilder};
 pub use masker::Masker;
 pub use ozk_core::{Error, Redact, Result, Secret};
 pub use scoped::Scoped;

@@ -88,7 +88,7 @@ impl Masker {
     /// A view in which `extra` vanishes too, such as one request's signature.
     ///
     /// Nothing is registered, built or allocated.
-    pub fn also<'a>(&'a self, extra: &'a [&'a str]) -> Scoped<'a> {
+    pub fn scoped<'a>(&'a self, extra: &'a [&'a str]) -> Scoped<'a> {
         Scoped::new(self, extra)
     }
 
@@ -154,14 +154,14 @@ impl Masker {
     /// Only as much is read as that needs. Bytes that are not UTF-8 become U+FFFD. Of a body
     /// that is [`Extent::Cut`], an end as long as the longest known secret, escaped, is dropped.
     pub fn excerpt(&self, body: &[u8], extent: Extent, max_chars: usize) -> String {
-        self.also(&[]).excerpt(body, extent, max_chars)
+        self.scoped(&[]).excerpt(body, extent, max_chars)
     }
 
     /// A JSON or form body, masked and then cut to `max_chars`.
     ///
     /// Any other body but an empty one becomes [`MASKING_FAILED`].
     pub fn body(&self, body: &[u8], max_chars: usize) -> String {
-        self.also(&[]).body(body, max_chars)
+        self.scoped(&[]).body(body, max_chars)
     }
 }
 

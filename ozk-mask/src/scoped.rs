@@ -5,7 +5,7 @@ use ozk_core::Redact;
 
 use crate::{Extent, Masker};
 
-/// A [`Masker`] and a few more secrets that it does not keep. See [`Masker::also`].
+/// A [`Masker`] and a few more secrets that it does not keep. See [`Masker::scoped`].
 #[derive(Clone, Copy)]
 pub struct Scoped<'a> {
     masker: &'a Masker,

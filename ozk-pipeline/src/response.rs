@@ -108,7 +108,7 @@ pub(crate) fn masking<T>(
     signed: Option<&Signed>,
     work: impl FnOnce(Scoped<'_>) -> T,
 ) -> T {
-    work(masker.also(signed.map(Signed::signature).as_slice()))
+    work(masker.scoped(signed.map(Signed::signature).as_slice()))
 }
 
 /// serde quotes the offending value without its name, where no name rule can reach it.

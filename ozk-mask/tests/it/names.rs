@@ -1,4 +1,4 @@
-use ozk_mask::{Masker, MaskerBuilder};
+use ozk_mask::{BuiltInNames, Masker, MaskerBuilder};
 
 use crate::{API_KEY, knowing};
 
@@ -100,13 +100,19 @@ fn a_bad_option_is_named() {
 #[test]
 fn fragments_and_built_in_names_can_be_switched_off() {
     let form = "tokenCount=1&accessToken=2&token=3&pin=4";
-    let whole = Masker::builder().name_fragments(false).build().unwrap();
+    let whole = Masker::builder()
+        .built_in_names(BuiltInNames::WholeOnly)
+        .build()
+        .unwrap();
     assert_eq!(
         whole.form(form),
         "tokenCount=1&accessToken=****&token=****&pin=****"
     );
     assert_eq!(whole.header("apiKey", API_KEY), "vmPU****Eh8A");
-    let none = Masker::builder().default_names(false).build().unwrap();
+    let none = Masker::builder()
+        .built_in_names(BuiltInNames::None)
+        .build()
+        .unwrap();
     none.add_sensitive_name("pin").unwrap();
     assert_eq!(
         none.form(form),
@@ -129,7 +135,10 @@ fn an_added_name_is_whole_caseless_and_shared_by_clones() {
 
 #[test]
 fn added_names_are_bounded() {
-    let masker = Masker::builder().default_names(false).build().unwrap();
+    let masker = Masker::builder()
+        .built_in_names(BuiltInNames::None)
+        .build()
+        .unwrap();
     assert!(masker.add_sensitive_name(" ").is_err());
     assert!(masker.add_sensitive_name(&"n".repeat(257)).is_err());
     masker.add_sensitive_name(&"n".repeat(256)).unwrap();

@@ -5,7 +5,7 @@ use crate::{API_KEY, BASE64, SIGNATURE, check, knowing};
 #[test]
 fn extra_secrets_vanish_in_the_scope_only() {
     let masker = knowing(&[API_KEY]);
-    let scoped = masker.also(&[SIGNATURE]);
+    let scoped = masker.scoped(&[SIGNATURE]);
     let (form, masked) = (format!("a={API_KEY}&b={SIGNATURE}"), "a=****&b=****");
     assert_eq!(scoped.text(&form), masked);
     assert_eq!(scoped.redact(&form), masked);
@@ -23,7 +23,7 @@ fn extra_secrets_vanish_in_the_scope_only() {
 #[test]
 fn extra_secrets_vanish_in_their_other_forms() {
     let masker = knowing(&[]);
-    let scoped = masker.also(&["", " ", "c8db5682", BASE64, "two words"]);
+    let scoped = masker.scoped(&["", " ", "c8db5682", BASE64, "two words"]);
     let cases = [
         "«c8db5682»",
         "c8db568",
@@ -38,7 +38,7 @@ fn a_cut_body_does_not_end_in_part_of_an_extra_secret() {
     let body = format!("{}{}", "-".repeat(10), &SIGNATURE[..63]);
     assert_eq!(
         knowing(&[])
-            .also(&[SIGNATURE])
+            .scoped(&[SIGNATURE])
             .excerpt(body.as_bytes(), Extent::Cut, 99),
         "-".repeat(9)
     );
