@@ -8,7 +8,7 @@ use ozk_mask::Masker;
 use ozk_ratelimit::{Claim, Limiter, Scope};
 use ozk_retry::{Breaker, RetryBudget, RetryPolicy};
 use ozk_sign::Signer;
-use ozk_transport::{HttpTransportBuilder, Transport};
+use ozk_transport::{Connector, HttpTransportBuilder, Transport};
 
 use crate::bearer::Bearer;
 use crate::credentials::{self, Exposure};
@@ -211,6 +211,13 @@ impl PipelineBuilder {
     /// Start from [`HttpTransport::builder`](crate::HttpTransport::builder).
     pub fn connections(mut self, options: HttpTransportBuilder) -> Self {
         self.connections = options;
+        self
+    }
+
+    /// Sets the [connector](HttpTransportBuilder::connector) of the
+    /// [`connections`](Self::connections) given so far, as a test does to stay in memory.
+    pub fn connector(mut self, connector: impl Connector) -> Self {
+        self.connections = self.connections.connector(connector);
         self
     }
 

@@ -109,6 +109,16 @@ impl Pipeline {
         &self.shared.masker
     }
 
+    /// The signer in use, to sign something else with it, such as a WebSocket login.
+    pub fn signer(&self) -> Option<Arc<dyn Signer>> {
+        unpoisoned(self.shared.signer.read()).clone()
+    }
+
+    /// Whether its requests carry a [bearer token](PipelineBuilder::bearer).
+    pub fn has_bearer(&self) -> bool {
+        self.shared.bearer.is_some()
+    }
+
     /// Opens connections now, within the attempt timeout, so that an order pays no handshake.
     pub async fn warm(&self) -> Result<()> {
         let limit = Timeouts::new()

@@ -1,6 +1,7 @@
 //! The handle that tests hold.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 use std::{fmt, io};
@@ -12,12 +13,14 @@ use crate::engine::Engine;
 use crate::quota::Charge;
 use crate::script::Scripts;
 use crate::{
-    ConnectFault, Counters, Dialect, ExchangeBuilder, Fault, Listener, Order, OrderStatus, Reply,
-    Request, lock, server,
+    ClientEnd, ConnectFault, Counters, Dialect, ExchangeBuilder, Fault, Listener, Order,
+    OrderStatus, Reply, Request, lock, server,
 };
 
 /// The address of every client that does not come through a listener.
 pub(crate) const LOCALHOST: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
+type Connecting = Pin<Box<dyn Future<Output = io::Result<ClientEnd>> + Send>>;
 
 /// A simulated exchange. Clones are cheap, and share everything.
 #[derive(Clone)]
@@ -66,19 +69,18 @@ impl Exchange {
     }
 
     /// Opens a connection in memory, over which to speak plain HTTP/1.1. The future does not
-    /// borrow the exchange, so `move || exchange.connect()` serves as a client's connector.
+    /// borrow the exchange.
     ///
     /// # Errors
     /// Only by a [`ConnectFault`], or outside a tokio runtime.
-    pub fn connect(
-        &self,
-    ) -> impl Future<
-        Output = io::Result<impl AsyncRead + AsyncWrite + Send + Sync + Unpin + 'static + use<>>,
-    >
-    + Send
-    + 'static
-    + use<> {
+    pub fn connect(&self) -> impl Future<Output = io::Result<ClientEnd>> + Send + 'static + use<> {
         server::connect(self.clone())
+    }
+
+    /// A closure that [connects](Self::connect), to give a client as its connector.
+    pub fn connector(&self) -> impl Fn() -> Connecting + Clone + Send + Sync + 'static + use<> {
+        let exchange = self.clone();
+        move || Box::pin(server::connect(exchange.clone()))
     }
 
     /// Serves over TCP on a free port of 127.0.0.1, until the listener is dropped.
@@ -184,6 +186,13 @@ impl Exchange {
     /// The time on the exchange's clock.
     pub fn now(&self) -> SystemTime {
         system_time(self.0.clock.now())
+    }
+
+    /// A closure that reads [`now`](Self::now), to give a client as its wall clock. The real
+    /// one would fall behind as soon as a paused clock jumps.
+    pub fn clock(&self) -> impl Fn() -> SystemTime + Clone + Send + Sync + 'static + use<> {
+        let exchange = self.clone();
+        move || exchange.now()
     }
 
     /// The ledger, oldest first. It never lags.

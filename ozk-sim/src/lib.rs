@@ -32,7 +32,7 @@ pub use order::{Fills, Order, OrderStatus};
 pub use public_key::PublicKey;
 pub use reply::Reply;
 pub use request::{Request, Verdict};
-pub use server::Listener;
+pub use server::{ClientEnd, Listener};
 pub use venue::Dialect;
 
 /// A test that panics inside a closure must still be able to read the records.

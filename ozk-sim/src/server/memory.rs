@@ -48,7 +48,9 @@ pub(crate) async fn connect(exchange: Exchange) -> io::Result<ClientEnd> {
     Ok(client_end)
 }
 
-pub(crate) struct ClientEnd {
+/// A client's end of a connection in memory.
+#[derive(Debug)]
+pub struct ClientEnd {
     stream: DuplexStream,
     /// Bytes left before writes fail.
     writable: Option<usize>,

@@ -9,6 +9,7 @@ mod wire;
 
 pub(crate) use connection::serve;
 pub use listener::Listener;
+pub use memory::ClientEnd;
 pub(crate) use memory::connect;
 
 /// Neither HTTP nor TLS.
