@@ -7,11 +7,13 @@ use ozk_testbed::Nginx;
 use crate::backend::*;
 use crate::http;
 
-/// The statuses of `requests` requests from each of eight callers.
-async fn saturate(bucket: Bucket, requests: usize) -> Option<Vec<u16>> {
+/// The statuses of `requests` requests from each of eight callers, where nginx allows `rate`.
+async fn saturate(rate: &str, bucket: Bucket, requests: usize) -> Option<Vec<u16>> {
     let nginx = Nginx::start(
         None,
-        "limit_req_zone $binary_remote_addr zone=all:1m rate=100r/s; limit_req_status 429;",
+        &format!(
+            "limit_req_zone $binary_remote_addr zone=all:1m rate={rate}; limit_req_status 429;"
+        ),
         // `return` would answer before the limiter runs.
         "location / { limit_req zone=all burst=20 nodelay; empty_gif; }",
     )?;
@@ -28,14 +30,17 @@ async fn saturate(bucket: Bucket, requests: usize) -> Option<Vec<u16>> {
 
 #[tokio::test]
 async fn matching_settings_earn_no_refusal() {
-    if let Some(statuses) = saturate(Bucket::decaying("b", 20, 100, ms(1000)), 30).await {
+    let bucket = Bucket::decaying("b", 20, 100, ms(1000));
+    if let Some(statuses) = saturate("100r/s", bucket, 30).await {
         assert_eq!(statuses, [200; 240]);
     }
 }
 
 #[tokio::test]
 async fn a_looser_bucket_is_refused() {
-    if let Some(statuses) = saturate(Bucket::decaying("b", 400, 100, ms(1000)), 50).await {
+    // A rate so low that even a busy machine outruns it.
+    let bucket = Bucket::decaying("b", 32, 1, ms(60_000));
+    if let Some(statuses) = saturate("1r/m", bucket, 4).await {
         assert!(statuses.contains(&429));
     }
 }

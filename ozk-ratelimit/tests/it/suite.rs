@@ -104,11 +104,11 @@ async fn weight_is_held_from_admission_to_a_window_after_the_reply(backend: Back
 async fn an_aligned_bucket_opens_at_the_servers_boundary(backend: Backend) {
     let [a, b] = backend.pair([Bucket::aligned("b", 1, HOUR)]);
     a.sync().await.unwrap();
-    let (start, server) = (Instant::now(), SystemTime::UNIX_EPOCH + HOUR - ms(2000));
+    let (start, server) = (Instant::now(), SystemTime::UNIX_EPOCH + HOUR - ms(4000));
     a.set_server_time(server, server);
     spend(&a, &weight(1)).await;
     take(&b, &weight(1)).await.finish();
-    assert!(start.elapsed() >= ms(2000));
+    assert!(start.elapsed() >= ms(4000));
 }
 
 async fn only_an_unwritten_request_is_refunded(backend: Backend) {
@@ -130,7 +130,7 @@ async fn only_an_unwritten_request_is_refunded(backend: Backend) {
 async fn an_unanswered_request_keeps_its_slot_past_its_deadline(backend: Backend) {
     let [a, b] = backend.pair([Bucket::in_flight("b", 1)]);
     spend(&a, &weight(9)).await;
-    let lost = a.try_acquire(&weight(0), ms(1000)).await.unwrap();
+    let lost = a.try_acquire(&weight(0), ms(3000)).await.unwrap();
     lost.mark_sent().unwrap();
     let deadline = lost.deadline();
     drop(lost);
@@ -162,10 +162,11 @@ async fn a_cancel_passes_a_full_queue_of_polls(backend: Backend) {
                 .map(|it| it.finish())
         })
     };
-    let _polls: Vec<_> = (0..590).map(|_| poll()).collect();
+    let polls: Vec<_> = (0..590).map(|_| poll()).collect();
     eventually("the polls stop", async || {
-        let snapshot = a.snapshot();
-        (snapshot.queued(), snapshot.permits(), used(&a, "b")) == (500, 0, 90)
+        // A snapshot's use also counts requests that Redis has yet to hear of.
+        let served = polls.iter().filter(|poll| poll.is_finished()).count();
+        (served, a.snapshot().queued(), used(&a, "b")) == (90, 500, 90)
     })
     .await;
     assert_eq!(

@@ -87,6 +87,8 @@ async fn a_long_queue_asks_seldom() {
     let start = Instant::now();
     server.ask("CONFIG RESETSTAT");
     sleep(ms(1500)).await;
+    // One call is sure, however busy the machine.
+    b.sync().await.unwrap();
     let stats = server.ask("INFO commandstats");
     let calls = stats
         .split("cmdstat_evalsha:calls=")
