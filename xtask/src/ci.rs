@@ -34,6 +34,7 @@ pub(crate) fn run() -> Result<()> {
     step("doc --workspace --exclude xtask --all-features --no-deps")?;
     step("run --example quickstart")?;
     step("xtask verify")?;
+    step("xtask simulate")?;
     println!("\nEvery check passed.");
     Ok(())
 }

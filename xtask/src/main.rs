@@ -1,6 +1,7 @@
 //! The project's chores.
 
 mod ci;
+mod simulate;
 mod verify;
 
 use std::path::Path;
@@ -16,12 +17,18 @@ enum Chore {
     Ci,
     /// Check the project's promises, and print a table of the results
     Verify(verify::Options),
+    /// Run the pipeline against a simulated exchange, under faults that a seed replays
+    Simulate(simulate::Options),
+    /// Make calls over loopback TLS with faults, and check that memory and descriptors stay flat
+    Soak(simulate::soak::Options),
 }
 
 fn main() -> ExitCode {
     let result = match Chore::parse() {
         Chore::Ci => ci::run(),
         Chore::Verify(options) => verify::run(&options),
+        Chore::Simulate(options) => simulate::run(&options),
+        Chore::Soak(options) => simulate::soak::run(&options),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

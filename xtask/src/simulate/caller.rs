@@ -1,0 +1,234 @@
+//! The trading engine: tasks that read, place and cancel.
+
+use std::fmt::Write;
+use std::pin::pin;
+
+use ozk_pipeline::{Error, Idempotency, Outcome, Priority, RequestBuilder, Response, Result, code};
+use tokio::time::{Instant, sleep};
+
+use super::dice::{any_scale, percent, pick};
+use super::meddling::{self, Cue};
+use super::notes::{CallNote, Ending, Purpose, TAG, client_order_id};
+use super::plan::{CALLS_PER_RUN, Patience};
+use super::world::{Desk, World};
+
+/// The endings that a long run must reach.
+pub(super) const ENDINGS: &[&str] = &[
+    "ending: success",
+    "ending: not sent",
+    "ending: refused",
+    "ending: unknown",
+    "ending: executed",
+    "ending: by the overall deadline",
+    "ending: by an attempt's deadline",
+    "ending: by an open breaker",
+    "ending: for want of quota",
+    "ending: by a full queue",
+    "ending: after a retry",
+    "ending: after a hedge or a retry of a hedged read",
+    "ending: after an order was resent",
+];
+
+pub(super) struct Caller<'a> {
+    world: &'a World,
+    desk: &'a Desk,
+    /// The last order, until it is cancelled.
+    placed: Option<usize>,
+}
+
+impl<'a> Caller<'a> {
+    pub(super) fn new(world: &'a World, desk: &'a Desk) -> Self {
+        Self {
+            world,
+            desk,
+            placed: None,
+        }
+    }
+
+    pub(super) async fn trade(mut self) {
+        let plan = &self.world.plan;
+        while self.world.notebook.open().calls.len() < CALLS_PER_RUN {
+            let failure = self.call().await;
+            // Pressing on at once would spend a run's calls on refusals of our own.
+            let turned_away = failure.filter(|error| !error.may_have_executed() && percent(90));
+            let wait = turned_away.map(|error| error.retry_after().unwrap_or(plan.weight.window));
+            sleep(wait.unwrap_or_default() + any_scale(plan.rest)).await;
+        }
+    }
+
+    async fn call(&mut self) -> Option<Error> {
+        let (plan, notebook) = (&self.world.plan, &self.world.notebook);
+        let tag = notebook.open().calls.len();
+        let (purpose, idempotency, mut request) = self.choose(tag);
+        let mut patience = plan.patience;
+        if percent(20) {
+            patience = Patience::random();
+            request = request.timeouts(patience.timeouts());
+        }
+        // An order that asks for a hedge must not get one.
+        let hedged = percent(25);
+        if hedged {
+            request = request.hedge_after(any_scale(500));
+        }
+        if percent(plan.meddling / 2) {
+            let (signal, notebook) = (Cue::random().signal(), notebook.clone());
+            request = request.cancel_on(async move {
+                signal.await;
+                notebook.count(meddling::CANCELLED);
+                let call = &mut notebook.open().calls[tag];
+                call.due = call.due.min(Instant::now());
+            });
+        }
+        self.print(format_args!("{request:?}"));
+        let now = Instant::now();
+        notebook.open().calls.push(CallNote {
+            purpose,
+            idempotency,
+            first_attempt_deadline: now + patience.attempt,
+            due: now + patience.overall,
+            neglected: None,
+            ended: now,
+            ending: Ending::Hung,
+        });
+
+        let result = meddling::unless_stuck(self.meddle(tag, self.send(request, purpose))).await?;
+        let ending = match result {
+            None => Ending::Dropped,
+            Some(result) => {
+                self.count(&result, purpose, hedged);
+                result.map_or_else(Ending::Failed, |_| Ending::Succeeded)
+            }
+        };
+        let call = &mut notebook.open().calls[tag];
+        (call.ended, call.ending) = (Instant::now(), ending);
+        match &call.ending {
+            Ending::Failed(error) => Some(error.clone()),
+            _ => None,
+        }
+    }
+
+    fn choose(&mut self, tag: usize) -> (Purpose, Idempotency, RequestBuilder) {
+        let (plan, pipeline) = (&self.world.plan, &self.desk.pipeline);
+        let start = |method: &str, endpoint| {
+            let request = pipeline.request(method.parse().expect("a method"), plan.path(endpoint));
+            request
+                .param(TAG, tag)
+                .param("symbol", "BTCUSDT")
+                .weight(plan.weight_of(endpoint))
+        };
+        if let Some(order) = self.placed.take_if(|_| percent(30)) {
+            let cancel =
+                start("DELETE", "order").param("origClientOrderId", client_order_id(order));
+            let cancel = cancel.signed().priority(Priority::Urgent);
+            return (Purpose::Cancel(order), Idempotency::NonIdempotent, cancel);
+        }
+        if percent(50) {
+            let read = match pick(["depth", "account", "ping"]) {
+                "account" => start("GET", "account").signed(),
+                endpoint => start("GET", endpoint).param("limit", 500),
+            };
+            return (Purpose::Read, Idempotency::Idempotent, read);
+        }
+        self.placed = Some(tag);
+        let order = start("POST", "order").param("type", pick(["LIMIT", "MARKET"]));
+        let order = match fastrand::bool() {
+            true => order.param("newClientOrderId", client_order_id(tag)),
+            false => order.form_param("newClientOrderId", client_order_id(tag)),
+        };
+        let order = order.signed().cost("orders", 1);
+        match percent(30) {
+            true => {
+                let resend = Idempotency::ResendIfNotExecuted;
+                (Purpose::Place, resend, order.idempotency(resend))
+            }
+            false => (Purpose::Place, Idempotency::NonIdempotent, order),
+        }
+    }
+
+    /// `None` if the call was dropped.
+    async fn meddle<T>(&self, tag: usize, call: impl Future<Output = T>) -> Option<T> {
+        let (mut call, notebook) = (pin!(call), &self.world.notebook);
+        if !percent(self.world.plan.meddling) {
+            return Some(call.await);
+        }
+        // A call's clock starts at its first poll, so only a drop may come before that.
+        let cue = Cue::random();
+        if let Some(result) = cue.run_until(&mut call).await {
+            return Some(result);
+        }
+        if matches!(cue, Cue::Polls(0)) || percent(60) {
+            notebook.count(meddling::DROPPED);
+            return None;
+        }
+        notebook.count(meddling::NEGLECTED);
+        let neglected = meddling::neglect().await;
+        notebook.open().calls[tag].neglected = Some(neglected);
+        Some(call.await)
+    }
+
+    /// Gives the number of attempts, where the way of sending tells it.
+    async fn send(&self, request: RequestBuilder, purpose: Purpose) -> Result<usize> {
+        let response = match fastrand::u32(..10) {
+            0 => request.send_raw().await?,
+            1 if purpose == Purpose::Read => {
+                let mut reply = request.send_streaming().await?;
+                self.print(format_args!("{reply:?}"));
+                for _ in 0..4 {
+                    reply.chunk().await?;
+                }
+                return Ok(1);
+            }
+            _ => request.send().await?,
+        };
+        self.inspect(&response)?;
+        Ok(response.attempts() as usize)
+    }
+
+    fn inspect(&self, response: &Response) -> Result<()> {
+        if percent(20) {
+            self.print(format_args!("{response:?} {}", response.masked_text()));
+        }
+        if let Some(error) = response.error() {
+            return Err(error.clone());
+        }
+        if percent(5) {
+            response.json::<u8>()?;
+        }
+        Ok(())
+    }
+
+    fn count(&self, result: &Result<usize>, purpose: Purpose, hedged: bool) {
+        let count = |ending| self.world.notebook.count(ending);
+        let attempts = result
+            .as_ref()
+            .map_or_else(|error| error.attempts().len(), |count| *count);
+        match purpose {
+            _ if attempts < 2 => {}
+            Purpose::Read if hedged => count("ending: after a hedge or a retry of a hedged read"),
+            Purpose::Read => count("ending: after a retry"),
+            _ => count("ending: after an order was resent"),
+        }
+        let Err(error) = result else {
+            return count("ending: success");
+        };
+        self.print(format_args!("{error} {error:?}"));
+        count(match error.outcome() {
+            Outcome::NotSent => "ending: not sent",
+            Outcome::Refused => "ending: refused",
+            Outcome::Unknown => "ending: unknown",
+            Outcome::Executed => "ending: executed",
+        });
+        match error.code() {
+            code::TIMEOUT => count("ending: by the overall deadline"),
+            code::ATTEMPT_TIMEOUT => count("ending: by an attempt's deadline"),
+            code::CIRCUIT_OPEN => count("ending: by an open breaker"),
+            code::RATE_LIMIT_TIMEOUT => count("ending: for want of quota"),
+            code::LIMITER_FULL => count("ending: by a full queue"),
+            _ => {}
+        }
+    }
+
+    fn print(&self, text: std::fmt::Arguments<'_>) {
+        let _ = writeln!(self.world.notebook.open().printed, "{text}");
+    }
+}

@@ -1,0 +1,256 @@
+//! Holds what the client said against what the exchange recorded.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use aho_corasick::AhoCorasick;
+use ozk_pipeline::{Error, Idempotency, Outcome};
+use ozk_sim::{Counters, Order, OrderStatus, Request, Verdict};
+
+use super::notes::{CallNote, Ending, Notes, Purpose, client_order_id, tag_in};
+use super::world::signing_of;
+
+/// tokio rounds a timer up to its next millisecond.
+const TICK: Duration = Duration::from_millis(1);
+/// So much of a secret, from its start, middle or end, counts as a leak.
+const FRAGMENT: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Check {
+    SentTwice,
+    FalseOutcome,
+    UnloggedDrop,
+    OverLimit,
+    IgnoredPause,
+    StaleStamp,
+    BadSignature,
+    Leak,
+    Overdue,
+    Leftover,
+    Recovery,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Violations(pub(super) Vec<(Check, String)>);
+
+impl Violations {
+    pub(super) fn add(&mut self, check: Check, detail: String) {
+        self.0.push((check, detail));
+    }
+
+    pub(super) fn none_left(&mut self, what: &str, count: usize) {
+        if count > 0 {
+            self.add(Check::Leftover, format!("{what} left over: {count}"));
+        }
+    }
+}
+
+pub(super) struct Evidence<'a> {
+    notes: &'a Notes,
+    requests: &'a [Request],
+    counters: Counters,
+    /// By tag.
+    requests_of: Vec<Vec<&'a Request>>,
+    /// By client order id.
+    orders: BTreeMap<String, Vec<Order>>,
+    /// The calls whose unknown outcome is in the log.
+    logged_unknown: BTreeSet<usize>,
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn new(
+        notes: &'a Notes,
+        requests: &'a [Request],
+        ledger: Vec<Order>,
+        counters: Counters,
+    ) -> Self {
+        let mut requests_of = vec![Vec::new(); notes.calls.len()];
+        for request in requests {
+            if let Some(tag) = tag_in(request.head()) {
+                requests_of[tag].push(request);
+            }
+        }
+        let mut orders = BTreeMap::<_, Vec<_>>::new();
+        for order in ledger {
+            let id = order.client_order_id().unwrap_or_default().to_owned();
+            orders.entry(id).or_default().push(order);
+        }
+        let unknown = notes
+            .printed
+            .lines()
+            .filter(|line| line.contains("outcome=unknown"));
+        let logged_unknown = unknown.filter_map(tag_in).collect();
+        Self {
+            notes,
+            requests,
+            counters,
+            requests_of,
+            orders,
+            logged_unknown,
+        }
+    }
+
+    pub(super) fn judge(&self, violations: &mut Violations) {
+        for (tag, call) in self.notes.calls.iter().enumerate() {
+            let findings = [
+                (Check::SentTwice, self.sent_twice(tag, call)),
+                (Check::FalseOutcome, self.false_outcome(tag, call)),
+                (Check::UnloggedDrop, self.unlogged_drop(tag, call)),
+                (Check::Overdue, self.overdue(tag, call)),
+            ];
+            for (check, finding) in findings {
+                if let Some(finding) = finding {
+                    let requests = &self.requests_of[tag];
+                    violations.add(
+                        check,
+                        format!("call {tag} {finding}: {call:?} {requests:?}"),
+                    );
+                }
+            }
+        }
+        for request in self.requests {
+            if let Some((check, finding)) = self.bad_request(request) {
+                let tag = tag_in(request.head());
+                violations.add(
+                    check,
+                    format!("a request of call {tag:?} {finding}: {request:?}"),
+                );
+            }
+        }
+        for usage in self.counters.limits() {
+            if usage.peak() > usage.limit().amount().into() {
+                violations.add(Check::OverLimit, format!("{usage:?}"));
+            }
+        }
+        if let Some(line) = self.leak() {
+            violations.add(Check::Leak, line.into());
+        }
+    }
+
+    fn orders_of(&self, tag: usize) -> &[Order] {
+        self.orders
+            .get(&client_order_id(tag))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    fn was_executed(&self, tag: usize, call: &CallNote) -> bool {
+        match call.purpose {
+            Purpose::Read => self.requests_of[tag]
+                .iter()
+                .any(|request| request.was_executed()),
+            Purpose::Place => !self.orders_of(tag).is_empty(),
+            Purpose::Cancel(order) => self
+                .orders_of(order)
+                .iter()
+                .any(|order| order.status() == OrderStatus::Cancelled),
+        }
+    }
+
+    fn sent_twice(&self, tag: usize, call: &CallNote) -> Option<&'static str> {
+        let requests = &self.requests_of[tag];
+        let executed = requests.iter().filter(|request| request.was_executed());
+        match call.idempotency {
+            Idempotency::Idempotent => None,
+            _ if executed.count() > 1 || self.orders_of(tag).len() > 1 => {
+                Some("was executed twice")
+            }
+            Idempotency::NonIdempotent if requests.len() > 1 => Some("was sent twice"),
+            _ => None,
+        }
+    }
+
+    fn false_outcome(&self, tag: usize, call: &CallNote) -> Option<&'static str> {
+        let executed = self.was_executed(tag, call);
+        let left = !self.requests_of[tag].is_empty() || self.notes.torn.contains(&tag);
+        let error = match &call.ending {
+            Ending::Failed(error) => error,
+            Ending::Succeeded if !executed => return Some("succeeded, yet was not executed"),
+            _ => return None,
+        };
+        match error.outcome() {
+            Outcome::NotSent if left => Some("left the process"),
+            Outcome::Refused if executed => Some("was executed"),
+            Outcome::Executed if !executed => Some("was not executed"),
+            _ if call.purpose == Purpose::Read => None,
+            _ if executed && error.is_transient() => Some("was executed, yet invites a retry"),
+            Outcome::Unknown => self.false_validity(tag, error),
+            _ => None,
+        }
+    }
+
+    fn false_validity(&self, tag: usize, error: &Error) -> Option<&'static str> {
+        let Some(valid_until) = error.valid_until() else {
+            return Some("names no end to its validity");
+        };
+        let is_late = |request: &&Request| request.was_executed() && request.time() > valid_until;
+        self.requests_of[tag]
+            .iter()
+            .any(is_late)
+            .then_some("was executed after `valid_until`")
+    }
+
+    fn unlogged_drop(&self, tag: usize, call: &CallNote) -> Option<&'static str> {
+        let matters = matches!(call.ending, Ending::Dropped) && call.purpose != Purpose::Read;
+        (matters && self.was_executed(tag, call) && !self.logged_unknown.contains(&tag))
+            .then_some("was executed, and the log does not say that it may have been")
+    }
+
+    fn overdue(&self, tag: usize, call: &CallNote) -> Option<&'static str> {
+        let polled_again = call
+            .neglected
+            .as_ref()
+            .map_or(call.due, |neglected| neglected.end);
+        let mut writes = (self.requests_of[tag].iter())
+            .filter_map(|request| self.notes.signings[signing_of(request)?].written);
+        match call.ending {
+            Ending::Hung => Some("never ended"),
+            _ if call.ended > call.due.max(polled_again) + TICK => Some("ended late"),
+            _ if writes.any(|at| at > call.ended.min(call.due + TICK)) => Some("was written late"),
+            _ => None,
+        }
+    }
+
+    fn bad_request(&self, request: &Request) -> Option<(Check, &'static str)> {
+        let signing = &self.notes.signings[signing_of(request)?];
+        let written = signing.written?;
+        let is_paused =
+            |pause: &std::ops::Range<_>| pause.start < signing.at && signing.at < pause.end;
+        let wrong_stamp = request
+            .stamp()
+            .is_some_and(|stamp| !signing.good_stamps.contains(&stamp));
+        Some(match request.verdict() {
+            Verdict::BadSignature | Verdict::BadKey => {
+                (Check::BadSignature, "is not what was signed")
+            }
+            Verdict::RateLimited => (Check::OverLimit, "was over a limit"),
+            _ if wrong_stamp => (Check::StaleStamp, "bears the wrong time"),
+            _ if written > signing.at && !self.notes.resumed.contains(&written) => {
+                (Check::StaleStamp, "waited after it was stamped")
+            }
+            _ if self.notes.pauses.iter().any(is_paused) => {
+                (Check::IgnoredPause, "left during a pause")
+            }
+            _ => return None,
+        })
+    }
+
+    /// The first line that shows part of a key, a secret or a signature.
+    fn leak(&self) -> Option<&str> {
+        let signatures = self
+            .requests
+            .iter()
+            .filter_map(|request| request.param("signature"));
+        let secrets: Vec<_> = signatures
+            .chain(self.notes.secrets.iter().cloned())
+            .collect();
+        let fragments = secrets.iter().flat_map(|secret| {
+            let last = secret.len() - FRAGMENT;
+            [0, last / 2, last].map(|start| &secret[start..start + FRAGMENT])
+        });
+        let finder = AhoCorasick::new(fragments).expect("a small set of patterns");
+        self.notes
+            .printed
+            .lines()
+            .find(|line| finder.is_match(line))
+    }
+}

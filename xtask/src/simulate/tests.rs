@@ -1,0 +1,319 @@
+//! Each check catches a fault that is planted through the libraries' public traits.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use ozk_pipeline::http::{Request, Response};
+use ozk_pipeline::transport::{Connection, Transport};
+use ozk_pipeline::{
+    Attempt, Body, BoxFuture, Bucket, Call, Category, Claim, Clock, Error, Hook, HttpTransport,
+    Idempotency, Outcome, PipelineBuilder, Reply, Result, Timeouts, Verdict, code,
+};
+
+use super::checks::Check;
+use super::run::Simulator;
+use super::soak::{Sample, check_flat};
+use super::world::{Tamper, World};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+#[track_caller]
+fn assert_caught(check: Check, finding: &str, plant: impl Tamper) {
+    let simulator = Simulator::new().unwrap();
+    let caught = (0..40).any(|seed| {
+        let violations = simulator.run(seed, &plant).unwrap().violations.0;
+        violations
+            .iter()
+            .any(|(failed, detail)| *failed == check && detail.contains(finding))
+    });
+    assert!(caught, "no seed showed {check:?}: {finding}");
+}
+
+struct InPipeline(fn(PipelineBuilder, &World) -> PipelineBuilder);
+
+impl Tamper for InPipeline {
+    fn pipeline(&self, builder: PipelineBuilder, world: &World) -> PipelineBuilder {
+        self.0(builder, world)
+    }
+}
+
+type Sending = BoxFuture<'static, Result<Response<Body>>>;
+
+/// Replaces the sending of each request.
+#[derive(Clone, Copy)]
+struct InTransport(fn(Box<dyn Connection>, Request<Body>, HttpTransport) -> Sending);
+
+#[derive(Clone)]
+struct Tampered(HttpTransport, InTransport);
+
+struct TamperedConnection(Box<dyn Connection>, Tampered);
+
+impl Tamper for InTransport {
+    fn transport(&self, transport: HttpTransport) -> Arc<dyn Transport> {
+        Arc::new(Tampered(transport, *self))
+    }
+}
+
+impl Transport for Tampered {
+    fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Connection>>> {
+        Box::pin(async {
+            Ok(Box::new(TamperedConnection(self.0.connect().await?, self.clone())) as _)
+        })
+    }
+
+    fn close(&self) {
+        self.0.close();
+    }
+}
+
+impl Connection for TamperedConnection {
+    fn send(self: Box<Self>, request: Request<Body>) -> Sending {
+        let Self(connection, Tampered(transport, InTransport(send))) = *self;
+        send(connection, request, transport)
+    }
+}
+
+/// Takes every failure for a dead connection, as if nothing had been written.
+const DENYING: InTransport = InTransport(|connection, request, _| {
+    let stale = |_| Error::new(code::STALE_CONNECTION, Category::Network, "planted");
+    Box::pin(async move { connection.send(request).await.map_err(stale) })
+});
+
+#[test]
+fn a_transport_that_resends() {
+    let plant = InTransport(|connection, request, transport| {
+        let request = request.map(|body| body.as_bytes().unwrap().clone());
+        Box::pin(async move {
+            match connection.send(request.clone().map(Body::from)).await {
+                Err(_) => {
+                    transport
+                        .connect()
+                        .await?
+                        .send(request.map(Body::from))
+                        .await
+                }
+                reply => reply,
+            }
+        })
+    });
+    assert_caught(Check::SentTwice, "executed twice", plant);
+}
+
+#[test]
+fn a_hook_that_calls_orders_safe_to_resend() {
+    struct Reckless;
+    impl Hook for Reckless {
+        fn before_call<'a>(&'a self, call: &'a mut Call) -> BoxFuture<'a, Result<()>> {
+            call.set_default_idempotency(Idempotency::ResendIfNotExecuted);
+            Box::pin(async { Ok(()) })
+        }
+    }
+    assert_caught(
+        Check::SentTwice,
+        "sent twice",
+        InPipeline(|builder, _| builder.hook(Reckless)),
+    );
+}
+
+#[test]
+fn a_classifier_that_calls_every_failure_refused() {
+    let plant = InPipeline(|builder, _| {
+        builder.classifier(|reply: &Reply<'_>| match reply.status().as_u16() {
+            500.. => Verdict::failure(Category::Unavailable, Outcome::Refused),
+            _ => Verdict::of_status(reply.status()),
+        })
+    });
+    assert_caught(Check::FalseOutcome, "was executed:", plant);
+}
+
+#[test]
+fn a_classifier_that_sees_only_success() {
+    let plant = InPipeline(|builder, _| builder.classifier(|_: &Reply<'_>| Verdict::success()));
+    assert_caught(Check::FalseOutcome, "succeeded, yet", plant);
+}
+
+#[test]
+fn a_transport_that_denies_having_written() {
+    assert_caught(Check::FalseOutcome, "left the process", DENYING);
+}
+
+#[test]
+fn a_drop_that_the_log_takes_for_harmless() {
+    assert_caught(Check::UnloggedDrop, "", DENYING);
+}
+
+#[test]
+fn a_limiter_of_twice_the_size() {
+    let plant = InPipeline(|builder, world| {
+        let (weight, orders) = (world.plan.weight, world.plan.orders);
+        let buckets = [
+            Bucket::new("weight", weight.amount * 2, weight.window),
+            Bucket::new("orders", orders.amount * 2, orders.window).named_only(),
+        ];
+        builder.limiter(ozk_pipeline::Limiter::new(buckets).unwrap())
+    });
+    assert_caught(Check::OverLimit, "peak", plant);
+}
+
+#[test]
+fn a_classifier_that_never_pauses() {
+    let plant = InPipeline(|builder, _| {
+        builder.classifier(|reply: &Reply<'_>| match reply.status().as_u16() {
+            418 | 429 => Verdict::failure(Category::Unavailable, Outcome::Refused),
+            _ => Verdict::of_status(reply.status()),
+        })
+    });
+    assert_caught(Check::IgnoredPause, "", plant);
+}
+
+#[test]
+fn a_clock_that_lags() {
+    let plant = InPipeline(|builder, world| {
+        let clock = world.wall_clock.clone();
+        builder.clock(move || clock.now() - Duration::from_millis(50))
+    });
+    assert_caught(Check::StaleStamp, "wrong time", plant);
+}
+
+#[test]
+fn a_transport_that_waits_after_the_stamp() {
+    let plant = InTransport(|connection, request, _| {
+        Box::pin(async {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+            connection.send(request).await
+        })
+    });
+    assert_caught(Check::StaleStamp, "waited", plant);
+}
+
+#[test]
+fn a_transport_that_rewrites_the_query() {
+    let plant = InTransport(|connection, mut request, _| {
+        *request.uri_mut() = request
+            .uri()
+            .to_string()
+            .replace("BTC", "%42TC")
+            .parse()
+            .unwrap();
+        connection.send(request)
+    });
+    assert_caught(Check::BadSignature, "", plant);
+}
+
+#[test]
+fn a_log_of_the_signature_or_the_key() {
+    let signature = InTransport(|connection, request, _| {
+        tracing::debug!(uri = %request.uri());
+        connection.send(request)
+    });
+    assert_caught(Check::Leak, "uri=", signature);
+    let key = InTransport(|connection, request, _| {
+        let key = request.headers().get("x-mbx-apikey");
+        tracing::debug!(key = key.map(|key| &key.to_str().unwrap()[..16]));
+        connection.send(request)
+    });
+    assert_caught(Check::Leak, "key=", key);
+}
+
+#[test]
+fn a_deadline_that_is_not_the_callers() {
+    let plant = InPipeline(|builder, _| builder.timeouts(Timeouts::new().overall(HOUR)));
+    assert_caught(Check::Overdue, "ended late", plant);
+}
+
+#[test]
+fn a_transport_that_writes_on_after_the_call_has_ended() {
+    let plant = InTransport(|connection, request, _| {
+        Box::pin(async { tokio::spawn(connection.send(request)).await.unwrap() })
+    });
+    assert_caught(Check::Overdue, "written late", plant);
+}
+
+#[test]
+fn a_forgotten_permit() {
+    let plant = InPipeline(|builder, world| {
+        let limiter = world.limiter.clone();
+        tokio::spawn(
+            async move { std::mem::forget(limiter.try_acquire(&Claim::new(), HOUR).await) },
+        );
+        builder
+    });
+    assert_caught(Check::Leftover, "permits", plant);
+}
+
+#[test]
+fn a_task_that_never_ends() {
+    let plant = InTransport(|connection, request, _| {
+        tokio::spawn(std::future::pending::<()>());
+        connection.send(request)
+    });
+    assert_caught(Check::Leftover, "tasks", plant);
+}
+
+#[test]
+fn a_forgotten_connection() {
+    let plant = InTransport(|connection, request, _| {
+        Box::pin(async {
+            let reply = connection.send(request).await?;
+            if reply.status().is_server_error() {
+                std::mem::forget(reply);
+                return Err(Error::from_status(500));
+            }
+            Ok(reply)
+        })
+    });
+    assert_caught(Check::Leftover, "connections", plant);
+    assert_caught(Check::Leftover, "slots", plant);
+}
+
+#[test]
+fn a_breaker_that_never_closes() {
+    #[derive(Default)]
+    struct Fuse(AtomicBool);
+    impl Hook for Fuse {
+        fn before_sign(&self, _: &mut Attempt<'_>) -> Result<()> {
+            match self.0.load(Relaxed) {
+                true => Err(Error::new(
+                    code::CIRCUIT_OPEN,
+                    Category::Unavailable,
+                    "planted",
+                )),
+                false => Ok(()),
+            }
+        }
+
+        fn after_attempt(&self, _: &Call, result: Result<&ozk_pipeline::Response, &Error>) {
+            self.0.fetch_or(result.is_err(), Relaxed);
+        }
+    }
+    assert_caught(
+        Check::Recovery,
+        "",
+        InPipeline(|builder, _| builder.hook(Fuse::default())),
+    );
+}
+
+#[test]
+fn a_soak_that_grows() {
+    let samples = |memory: usize, descriptors: usize| -> Vec<_> {
+        let sample = |n: usize| Sample {
+            memory_kib: 9000 + n % 7 * 100 + n * memory,
+            descriptors: 20 + n % 5 + n * descriptors / 4,
+        };
+        (0..120).map(sample).collect()
+    };
+    assert!(check_flat(&samples(0, 0)).is_ok());
+    assert!(
+        check_flat(&samples(25, 0))
+            .unwrap_err()
+            .to_string()
+            .contains("memory")
+    );
+    assert!(
+        check_flat(&samples(0, 1))
+            .unwrap_err()
+            .to_string()
+            .contains("descriptors")
+    );
+}
