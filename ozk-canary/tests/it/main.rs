@@ -167,7 +167,7 @@ fn every_failure_path_is_reached() {
     let expected = "http.attempt_timeout http.cancelled http.network \
         http.network.stale_connection http.rate_limit.timeout http.response.too_large \
         http.status.302 http.status.400 http.status.401 http.status.409 http.status.418 \
-        http.status.429 http.status.500 http.status.503 ok";
+        http.status.429 http.status.500 http.status.503 http.timeout ok";
     assert_eq!(seen.join(" "), expected);
     assert_eq!(codes.1.load(Relaxed), 3);
 }
