@@ -17,11 +17,22 @@ impl Scope {
     pub(crate) const ALL: [Self; 3] = [Self::Account, Self::Endpoint, Self::Instrument];
 }
 
+/// How a [`Bucket`] frees what was spent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+#[non_exhaustive]
+pub enum Kind {
+    /// [`Bucket::new`], with its window.
     Rolling(Duration),
+    /// [`Bucket::aligned`], with its window.
     Aligned(Duration),
-    Decaying { amount: u32, per: Duration },
+    /// [`Bucket::decaying`].
+    Decaying {
+        /// How far the counter falls in each `per`.
+        amount: u32,
+        /// How long it takes to fall by `amount`.
+        per: Duration,
+    },
+    /// [`Bucket::in_flight`].
     InFlight,
 }
 
@@ -142,6 +153,36 @@ impl Bucket {
     /// The limit.
     pub fn limit(&self) -> u32 {
         self.limit
+    }
+
+    /// Its kind, with the window or the rate of decay.
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// Its [`tick`](Self::tick), which is zero if unset.
+    pub fn tick_length(&self) -> Duration {
+        self.tick
+    }
+
+    /// Its [`reserve`](Self::reserve).
+    pub fn urgent_reserve(&self) -> u32 {
+        self.reserve
+    }
+
+    /// Its [`floor`](Self::floor).
+    pub fn normal_floor(&self) -> u32 {
+        self.floor
+    }
+
+    /// Whether it counts separately [`per`](Self::per) key of `scope`.
+    pub fn is_per(&self, scope: Scope) -> bool {
+        self.scopes[scope as usize]
+    }
+
+    /// Whether it is [`named_only`](Self::named_only).
+    pub fn is_named_only(&self) -> bool {
+        self.named_only
     }
 
     pub(crate) fn is_keyed(&self) -> bool {
