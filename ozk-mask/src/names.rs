@@ -86,18 +86,21 @@ impl Names {
     /// How to cover the value of `name`, or `None` if it is harmless.
     ///
     /// The name may be escaped, or be a path such as `user[pin]`, whose last part counts too.
+    /// So does its last run of ASCII, since a byte-order mark, a no-break space or a full-width
+    /// comma joins the name beside it.
     pub(crate) fn cover(&self, name: &[u8]) -> Option<Cover> {
-        if !name.iter().any(|b| matches!(b, b'%' | b'\\' | b'.' | b'[')) {
+        let is_plain = |byte: &u8| !matches!(byte, b'%' | b'\\' | b'.' | b'[' | 0x80..);
+        if name.iter().all(is_plain) {
             return self.cover_plain(name);
         }
         let unescaped = Escaping::Backslash.decode(name);
         let name = Escaping::Percent.decode(&unescaped);
-        let mut parts = name.rsplit(|byte| matches!(byte, b'.' | b'[' | b']'));
-        let last = parts.find(|part| !part.iter().all(u8::is_ascii_digit));
-        match self.cover_plain(&name) {
-            Some(Cover::All) => Some(Cover::All),
-            whole => last.and_then(|last| self.cover_plain(last)).or(whole),
-        }
+        let last = last_part(&name, |byte| matches!(byte, b'.' | b'[' | b']'));
+        let last_ascii = last_part(last, |byte| !byte.is_ascii());
+        [&name, last, last_ascii]
+            .into_iter()
+            .filter_map(|part| self.cover_plain(part))
+            .max_by_key(|&cover| cover == Cover::All)
     }
 
     fn cover_plain(&self, name: &[u8]) -> Option<Cover> {
@@ -130,6 +133,13 @@ impl Names {
         self.whole
             .binary_search_by(|(listed, _)| order(listed.as_bytes(), name))
     }
+}
+
+/// The last part of `name` that is neither empty nor an index.
+fn last_part(name: &[u8], is_separator: impl Fn(&u8) -> bool) -> &[u8] {
+    name.rsplit(is_separator)
+        .find(|part| !part.iter().all(u8::is_ascii_digit))
+        .unwrap_or_default()
 }
 
 fn order(lower: &[u8], name: &[u8]) -> Ordering {

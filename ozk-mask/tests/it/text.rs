@@ -48,6 +48,15 @@ fn fields() {
 }
 
 #[test]
+fn a_neighbour_outside_ascii_does_not_hide_a_name() {
+    check(&[
+        "\u{feff}Authorization: «Bearer abc»\nHost: x",
+        "\u{feff}pin=«1» user\u{a0}otp=«2» sign\u{a0}=«3»",
+        "登入，otp=«1» 登入pin=«2» “jwt”: «“3”» 數量=4 spin，side=BUY",
+    ]);
+}
+
+#[test]
 fn colour_codes_neither_hide_a_name_nor_get_masked() {
     check(&[
         "\x1b[3mpin\x1b[0m\x1b[2m=\x1b[0m«1234» \x1b[3mside\x1b[0m\x1b[2m=\x1b[0mBUY",
