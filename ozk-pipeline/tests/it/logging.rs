@@ -1,0 +1,138 @@
+use crate::support::*;
+
+#[tokio::test(start_paused = true)]
+async fn each_attempt_is_logged_as_sent_with_its_number() {
+    let (venue, log) = (venue(), Log::capture());
+    venue.script(ACCOUNT, [Fault::status(503)]);
+    read(&pipeline(&venue))
+        .param("asset", "BTC")
+        .send()
+        .await
+        .unwrap();
+    let log = log.take();
+    let sending: Vec<_> = log
+        .lines()
+        .filter(|line| line.contains(" sending "))
+        .collect();
+    assert_eq!(sending.len(), 2);
+    for (number, (line, sent)) in (1..).zip(sending.iter().zip(venue.requests())) {
+        let target = sent
+            .target()
+            .replace(&sent.param("signature").unwrap(), "****");
+        assert!(
+            line.ends_with(&format!(
+                "url.full=http://localhost{target} attempt={number}"
+            )),
+            "{line}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn routine_failures_are_info_and_strain_is_a_warning() {
+    let log = Log::capture();
+    for (fault, level) in [
+        (Fault::status(400), "INFO"),
+        (Fault::status(404), "INFO"),
+        (Fault::status(418), "WARN"),
+        (Fault::status(429), "WARN"),
+        (Fault::status(500), "WARN"),
+        (Fault::lost_reply(), "ERROR"),
+    ] {
+        let venue = venue();
+        venue.script(ORDER, [fault]);
+        failure(order(&pipeline(&venue))).await;
+        let log = log.take();
+        assert!(line_with(&log, " failed ").starts_with(level), "{log}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn spans_follow_opentelemetry() {
+    let (venue, log) = (venue(), Log::capture());
+    venue.script(ACCOUNT, [Fault::status(503), Fault::status(404)]);
+    failure(read(&pipeline(&venue))).await;
+    let log = log.take();
+    let span = line_with(&log, "http.request.resend_count=1");
+    for field in [
+        r#"otel.kind="client""#,
+        r#"otel.name="GET""#,
+        r#"otel.status_code="error""#,
+        r#"http.request.method="GET""#,
+        r#"server.address="localhost""#,
+        "server.port=80",
+        "&signature=****",
+        "http.response.status_code=404",
+        r#"error.type="404""#,
+    ] {
+        assert!(span.contains(field), "{field} is not in {span}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn bodies_are_logged_only_on_request_masked_cut_and_on_one_line() {
+    let log = Log::capture();
+    for (bodies, shown) in [
+        (LogBodies::Neither, [false, false]),
+        (LogBodies::Requests, [true, false]),
+        (LogBodies::Responses, [false, true]),
+        (LogBodies::Both, [true, true]),
+    ] {
+        let venue = venue();
+        let answer = format!("{{\"answer\":\n\"{}\"}}", "x".repeat(999));
+        venue.script("/x", [Fault::reply(ozk_sim::Reply::new(400).body(answer))]);
+        let exchange = builder(&venue)
+            .log_bodies(bodies)
+            .max_logged_body(60)
+            .sensitive_name("pin");
+        failure(
+            exchange
+                .build()
+                .unwrap()
+                .post("/x")
+                .body(r#"{"question":1,"PIN":"7391"}"#),
+        )
+        .await;
+        let log = log.take();
+        assert_eq!(
+            ["question", "answer"].map(|word| log.contains(word)),
+            shown,
+            "{log}"
+        );
+        assert!(
+            !log.contains("7391\"") && !log.contains("\n\"") && !log.contains(&"x".repeat(61)),
+            "{log}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_echoed_signature_is_masked_without_its_name() {
+    let (venue, log) = (venue(), Log::capture());
+    venue.route("/echo", |request| {
+        let signature = request.param("signature").unwrap();
+        ozk_sim::Reply::new(400)
+            .header("x-seen", &signature)
+            .body(format!("saw {signature}"))
+    });
+    let exchange = builder(&venue).log_bodies(LogBodies::Both).build().unwrap();
+    let response = exchange.get("/echo").signed().send_raw().await.unwrap();
+    let signature = sole_request(&venue).param("signature").unwrap();
+    assert_eq!(response.masked_text(), "saw ****");
+    let shown = format!("{response:?} {:?} {}", response.json::<u32>(), log.take());
+    assert!(!shown.contains(&signature), "{shown}");
+}
+
+#[test]
+fn a_secret_too_short_to_register_is_reported() {
+    let log = Log::capture();
+    unsigned(&venue())
+        .signer(QuerySigner::binance(KEY, "tiny"))
+        .build()
+        .unwrap();
+    let log = log.take();
+    assert!(
+        line_with(&log, "signer").starts_with("WARN") && !log.contains("tiny"),
+        "{log}"
+    );
+}
