@@ -22,7 +22,12 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    architecture: "docs/architecture.md",
     connections: "docs/connections.md",
+    errors: "docs/errors.md",
+    observability: "docs/observability.md",
+    requests: "docs/requests.md",
+    retries: "docs/retries.md",
     masking: "docs/masking.md",
     rate_limits: "docs/rate-limits.md",
     signing: "docs/signing.md",
