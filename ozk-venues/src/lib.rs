@@ -1,2 +1,29 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
+
+mod builder;
+mod clock;
+mod endpoint;
+mod json;
+mod meaning;
+mod preset;
+mod presets;
+mod settle;
+mod venue;
+
+pub use builder::VenueBuilder;
+pub use clock::{ClockOptions, ServerClock};
+pub use preset::{ParamStyle, Preset};
+pub use settle::{Settlement, Settler};
+pub use venue::Venue;
+
+// The whole pipeline, so that this crate is a program's only ozk dependency.
+#[doc(no_inline)]
+pub use ozk_pipeline::*;
+#[doc(no_inline)]
+pub use serde_json::{self, json};
+
+/// Nothing that this crate keeps under a lock can be left half-changed by a panic.
+fn unpoisoned<T>(guard: std::sync::LockResult<T>) -> T {
+    guard.unwrap_or_else(std::sync::PoisonError::into_inner)
+}

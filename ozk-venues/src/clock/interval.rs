@@ -1,0 +1,92 @@
+//! What is known of the server's clock: bounds, carried on the monotonic clock.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+/// The two clocks are taken to differ in rate by less than one part in this many, as in the limiter.
+const DRIFT: u32 = 1000;
+
+/// At the moment `at`, the server's clock read between these times since the Unix epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Interval {
+    pub(crate) at: Instant,
+    pub(crate) earliest: Duration,
+    pub(crate) latest: Duration,
+}
+
+impl Interval {
+    /// The server read its clock at some moment between `sent` and `received`. Nothing is
+    /// assumed of which, because the two legs of a round trip can differ by seconds.
+    pub(super) fn of_sample(sent: Instant, received: Instant, reading: Reading) -> Self {
+        let round_trip = received.saturating_duration_since(sent);
+        Self {
+            at: received,
+            earliest: reading.time,
+            latest: reading.time + reading.resolution + round_trip + round_trip / DRIFT,
+        }
+    }
+
+    /// The same knowledge at a later moment, widened for drift.
+    pub(super) fn carried_to(self, now: Instant) -> Self {
+        let age = now.saturating_duration_since(self.at);
+        Self {
+            at: now,
+            earliest: self.earliest + age - age / DRIFT,
+            latest: self.latest + age + age / DRIFT,
+        }
+    }
+
+    /// What both say. If they contradict each other the server has stepped, and `newer` counts.
+    pub(super) fn narrowed_by(self, newer: Self) -> Self {
+        let older = self.carried_to(newer.at);
+        let earliest = older.earliest.max(newer.earliest);
+        let latest = older.latest.min(newer.latest);
+        if earliest > latest {
+            return newer;
+        }
+        Self {
+            earliest,
+            latest,
+            ..newer
+        }
+    }
+
+    pub(super) fn width(self) -> Duration {
+        self.latest - self.earliest
+    }
+
+    pub(super) fn times(self) -> (SystemTime, SystemTime) {
+        (UNIX_EPOCH + self.earliest, UNIX_EPOCH + self.latest)
+    }
+}
+
+/// A time that the server reported, rounded down to its `resolution`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Reading {
+    pub(super) time: Duration,
+    pub(super) resolution: Duration,
+}
+
+impl Reading {
+    /// Unix time, as a number or a string. Its length gives the unit, which on Binance depends
+    /// on a request header, and rules out a number that is no time between 2001 and 2286.
+    pub(super) fn parse(value: &Value) -> Option<Self> {
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from);
+        let whole = text.split('.').next()?;
+        let unit: fn(u64) -> Duration = match whole.len() {
+            10 => Duration::from_secs,
+            13 => Duration::from_millis,
+            16 => Duration::from_micros,
+            19 => Duration::from_nanos,
+            _ => return None,
+        };
+        Some(Self {
+            time: unit(whole.parse().ok()?),
+            resolution: unit(1),
+        })
+    }
+}

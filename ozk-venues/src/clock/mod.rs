@@ -1,0 +1,113 @@
+//! The venue's clock, as far as this process can know it.
+
+mod interval;
+mod keeper;
+mod options;
+mod state;
+mod sync;
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::time::SystemTime;
+
+use ozk_pipeline::{Clock, Error, Limiter, Pipeline, PipelineBuilder, Result};
+use tokio::time::Instant;
+
+use crate::unpoisoned;
+use keeper::Keeper;
+pub use options::ClockOptions;
+use state::{SYNC_TIMEOUT, State};
+pub(crate) use sync::Tasks;
+
+/// A server's clock, known as an interval and carried on the monotonic clock.
+///
+/// As a [`Clock`] it gives the interval's lower end, so a stamp never leads the server. Calls
+/// keep it in step, and an idle one does nothing. Clones share one interval.
+#[derive(Clone)]
+pub struct ServerClock(Arc<Shared>);
+
+struct Shared {
+    options: ClockOptions,
+    state: Mutex<State>,
+}
+
+impl ServerClock {
+    /// A clock for a venue that has no preset. It reads nothing yet.
+    pub fn new(options: ClockOptions) -> Result<Self> {
+        options.check()?;
+        Ok(Self(Arc::new(Shared {
+            options,
+            state: Mutex::default(),
+        })))
+    }
+
+    /// Makes a pipeline stamp with this clock, keep it in step, and pass it on to its limiter.
+    ///
+    /// A classifier asks for a new sync with [`STAMP_REFUSED`](crate::code::STAMP_REFUSED).
+    /// A sync in progress holds on to the pipeline until it ends, 8 s at most.
+    pub fn attach(&self, pipeline: PipelineBuilder) -> PipelineBuilder {
+        pipeline.clock(self.clone()).hook(self.keeper(Weak::new()))
+    }
+
+    /// Reads the server's clock through `pipeline` now, or joins a reading in progress.
+    pub async fn sync(&self, pipeline: &Pipeline) -> Result<()> {
+        self.sync_for(pipeline, &Weak::new()).await
+    }
+
+    /// The earliest and the latest that the server's clock can read now. `None` until synced.
+    pub fn bounds(&self) -> Option<RangeInclusive<SystemTime>> {
+        let known = self.state().known?;
+        let (earliest, latest) = known.interval.carried_to(Instant::now()).times();
+        Some(earliest..=latest)
+    }
+
+    /// Why the last sync failed, if it did.
+    pub fn last_error(&self) -> Option<Error> {
+        self.state().failure.clone().map(|(_, error)| error)
+    }
+
+    pub(crate) async fn sync_for(&self, pipeline: &Pipeline, owner: &Weak<Tasks>) -> Result<()> {
+        // Longer than the sync itself, so that its own error comes back.
+        self.await_sync(pipeline, owner, 2 * SYNC_TIMEOUT).await
+    }
+
+    pub(crate) fn keeper(&self, owner: Weak<Tasks>) -> Keeper {
+        Keeper {
+            clock: self.clone(),
+            owner,
+            told: 0.into(),
+        }
+    }
+
+    pub(crate) fn local(&self) -> Arc<dyn Clock> {
+        self.0.options.local.clone()
+    }
+
+    fn tell(&self, limiter: &Limiter) {
+        if let Some(bounds) = self.bounds() {
+            limiter.set_server_time(*bounds.start(), *bounds.end());
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        unpoisoned(self.0.state.lock())
+    }
+}
+
+impl Clock for ServerClock {
+    /// The earliest that the server's clock can read, or the local time until it is synced.
+    fn now(&self) -> SystemTime {
+        self.bounds()
+            .map_or_else(|| self.0.options.local.now(), |bounds| *bounds.start())
+    }
+}
+
+impl fmt::Debug for ServerClock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerClock")
+            .field("bounds", &self.bounds())
+            .field("last_error", &self.last_error())
+            .finish_non_exhaustive()
+    }
+}
