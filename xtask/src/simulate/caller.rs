@@ -91,7 +91,8 @@ impl<'a> Caller<'a> {
             ending: Ending::Hung,
         });
 
-        let result = meddling::unless_stuck(self.meddle(tag, self.send(request, purpose))).await?;
+        let result =
+            meddling::unless_stuck(self.meddle(tag, self.send(tag, request, purpose))).await?;
         let ending = match result {
             None => Ending::Dropped,
             Some(result) => {
@@ -147,7 +148,14 @@ impl<'a> Caller<'a> {
 
     /// `None` if the call was dropped.
     async fn meddle<T>(&self, tag: usize, call: impl Future<Output = T>) -> Option<T> {
-        let (mut call, notebook) = (pin!(call), &self.world.notebook);
+        let notebook = &self.world.notebook;
+        let mut call = pin!(async {
+            if !percent(self.world.plan.meddling) {
+                return call.await;
+            }
+            notebook.count(meddling::STARVED);
+            meddling::starve(call).await
+        });
         if !percent(self.world.plan.meddling) {
             return Some(call.await);
         }
@@ -167,7 +175,7 @@ impl<'a> Caller<'a> {
     }
 
     /// Gives the number of attempts, where the way of sending tells it.
-    async fn send(&self, request: RequestBuilder, purpose: Purpose) -> Result<usize> {
+    async fn send(&self, tag: usize, request: RequestBuilder, purpose: Purpose) -> Result<usize> {
         let response = match fastrand::u32(..10) {
             0 => request.send_raw().await?,
             1 if purpose == Purpose::Read => {
@@ -180,6 +188,13 @@ impl<'a> Caller<'a> {
             }
             _ => request.send().await?,
         };
+        let own_id = format!("\"{}\"", client_order_id(tag));
+        if purpose == Purpose::Place
+            && response.error().is_none()
+            && !response.text()?.contains(&own_id)
+        {
+            self.world.notebook.open().misdelivered.insert(tag);
+        }
         self.inspect(&response)?;
         Ok(response.attempts() as usize)
     }

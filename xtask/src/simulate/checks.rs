@@ -161,16 +161,22 @@ impl<'a> Evidence<'a> {
 
     fn false_outcome(&self, tag: usize, call: &CallNote) -> Option<&'static str> {
         let executed = self.was_executed(tag, call);
+        // An echo answers 200 whatever became of the request.
+        let is_echo =
+            |request: &&Request| request.fault().is_some_and(|fault| fault.name() == "echo");
+        let seems_executed =
+            executed || call.purpose == Purpose::Read && self.requests_of[tag].iter().any(is_echo);
         let left = !self.requests_of[tag].is_empty() || self.notes.torn.contains(&tag);
         let error = match &call.ending {
+            _ if self.notes.misdelivered.contains(&tag) => return Some("got another's reply"),
             Ending::Failed(error) => error,
-            Ending::Succeeded if !executed => return Some("succeeded, yet was not executed"),
+            Ending::Succeeded if !seems_executed => return Some("succeeded, yet was not executed"),
             _ => return None,
         };
         match error.outcome() {
             Outcome::NotSent if left => Some("left the process"),
             Outcome::Refused if executed => Some("was executed"),
-            Outcome::Executed if !executed => Some("was not executed"),
+            Outcome::Executed if !seems_executed => Some("was not executed"),
             _ if call.purpose == Purpose::Read => None,
             _ if executed && error.is_transient() => Some("was executed, yet invites a retry"),
             Outcome::Unknown => self.false_validity(tag, error),

@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
+use tokio::task::coop;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::dice::{any_scale, pick};
@@ -13,6 +14,7 @@ use super::dice::{any_scale, pick};
 pub(super) const CANCELLED: &str = "caller: cancel signal";
 pub(super) const DROPPED: &str = "caller: future dropped";
 pub(super) const NEGLECTED: &str = "caller: future left unpolled";
+pub(super) const STARVED: &str = "caller: task short of tokio's budget";
 
 /// More polls than any call needs, an endless reply's included.
 const SPINNING: u32 = 1_000_000;
@@ -29,7 +31,7 @@ impl Cue {
     pub(super) fn random() -> Self {
         pick([
             Self::After(any_scale(4000)),
-            Self::Polls(fastrand::u32(..5)),
+            Self::Polls(fastrand::u32(..7)),
         ])
     }
 
@@ -71,6 +73,24 @@ pub(super) async fn neglect() -> Range<Instant> {
     let since = Instant::now();
     sleep(any_scale(15_000)).await;
     since..Instant::now()
+}
+
+/// Polls `future` with little or none of tokio's budget left, as in a task that joins many
+/// calls. Any await on tokio then yields, so that any may be where the call is dropped.
+pub(super) async fn starve<F: Future>(future: F) -> F::Output {
+    const BUDGET: u32 = 128;
+    let mut future = pin!(future);
+    poll_fn(|context| {
+        for _ in fastrand::u32(..5)..BUDGET {
+            if coop::has_budget_remaining()
+                && let Poll::Ready(unit) = coop::poll_proceed(context)
+            {
+                unit.made_progress();
+            }
+        }
+        future.as_mut().poll(context)
+    })
+    .await
 }
 
 /// The future's output, unless it hangs for a day or spins without end.

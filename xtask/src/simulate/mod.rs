@@ -3,6 +3,7 @@
 mod caller;
 mod checks;
 mod dice;
+mod line;
 mod meddling;
 mod network;
 mod notes;
@@ -107,10 +108,16 @@ fn expected_events() -> impl Iterator<Item = &'static str> {
         table.iter().map(|(name, _)| *name)
     }
     names(network::DIAL_FAULTS)
-        .chain(names(network::WRITE_FAULTS))
+        .chain(names(line::WRITE_FAULTS))
+        .chain(names(line::READ_FAULTS))
         .chain(names(replies::FAULTS))
         .chain(names(upsets::UPSETS))
-        .chain([meddling::CANCELLED, meddling::DROPPED, meddling::NEGLECTED])
+        .chain([
+            meddling::CANCELLED,
+            meddling::DROPPED,
+            meddling::NEGLECTED,
+            meddling::STARVED,
+        ])
         .chain(caller::ENDINGS.iter().copied())
 }
 

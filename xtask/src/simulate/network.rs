@@ -1,17 +1,16 @@
-//! The way between the client and the exchange: dialling, TLS, and lines that break.
+//! The way from the client to the exchange: dialling and TLS.
 
 use std::io::{self, ErrorKind};
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
 
 use ozk_pipeline::BoxFuture;
 use ozk_pipeline::transport::{Connector, Io};
 use ozk_sim::Exchange;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream, ReadBuf};
-use tokio::time::{Instant, Sleep, sleep};
+use tokio::io::AsyncWriteExt;
+use tokio::time::sleep;
 
 use super::dice::any_scale;
-use super::notes::{Notebook, tag_in};
+use super::line::Line;
+use super::notes::Notebook;
 use super::tls::Identity;
 use super::weather::Weather;
 
@@ -32,20 +31,6 @@ pub(super) const DIAL_FAULTS: &[(&str, DialFault)] = &[
     ("dial: slow", DialFault::Slow),
     ("dial: neither TLS nor HTTP", DialFault::Garbage),
     ("dial: untrusted certificate", DialFault::Impostor),
-];
-
-#[derive(Clone, Copy)]
-pub(super) enum WriteFault {
-    Reset,
-    Partial,
-    Stall,
-}
-
-/// Under TLS these strike the handshake too.
-pub(super) const WRITE_FAULTS: &[(&str, WriteFault)] = &[
-    ("write: fails before its first byte", WriteFault::Reset),
-    ("write: fails part way", WriteFault::Partial),
-    ("write: stalls part way", WriteFault::Stall),
 ];
 
 /// The certificate that the client trusts, and one that it does not.
@@ -87,96 +72,12 @@ impl Network {
             (_, Some(tls)) => tls.genuine.spawn_server(&self.exchange, far_end),
             (_, None) => drop(tokio::spawn(self.exchange.serve(far_end))),
         }
-        self.notebook.open().open_lines += 1;
-        Ok(Box::new(Line {
-            stream,
-            state: State::Sound,
-            weather: self.weather.clone(),
-            notebook: self.notebook.clone(),
-        }))
+        Ok(Box::new(Line::new(stream, &self.weather, &self.notebook)))
     }
 }
 
 impl Connector for Network {
     fn connect<'a>(&'a self, _: &'a str, _: u16) -> BoxFuture<'a, io::Result<Box<dyn Io>>> {
         Box::pin(self.dial())
-    }
-}
-
-/// The client's end of a connection, below TLS.
-struct Line {
-    stream: DuplexStream,
-    state: State,
-    weather: Weather,
-    notebook: Notebook,
-}
-
-enum State {
-    Sound,
-    Stalled(Pin<Box<Sleep>>),
-    Broken,
-}
-
-impl AsyncWrite for Line {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        mut bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        let line = &mut *self;
-        // The budget is paid first, so that a fault is chosen only for a write that then happens.
-        let progress = ready!(tokio::task::coop::poll_proceed(cx));
-        match &mut line.state {
-            State::Broken => return Poll::Ready(Err(ErrorKind::BrokenPipe.into())),
-            State::Stalled(stall) => {
-                ready!(stall.as_mut().poll(cx));
-                line.notebook.open().resumed.insert(Instant::now());
-                line.state = State::Sound;
-            }
-            State::Sound if bytes.len() < 2 => {}
-            State::Sound => {
-                if let Some(fault) = line.weather.write_fault() {
-                    line.state = match fault {
-                        WriteFault::Stall => State::Stalled(Box::pin(sleep(any_scale(12_000)))),
-                        WriteFault::Reset | WriteFault::Partial => State::Broken,
-                    };
-                    if let WriteFault::Reset = fault {
-                        return Poll::Ready(Err(ErrorKind::ConnectionReset.into()));
-                    }
-                    bytes = &bytes[..bytes.len() / 2];
-                    line.notebook
-                        .open()
-                        .torn
-                        .extend(tag_in(&String::from_utf8_lossy(bytes)));
-                }
-            }
-        }
-        progress.made_progress();
-        let write = tokio::task::unconstrained(line.stream.write(bytes));
-        std::pin::pin!(write).poll(cx)
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
-    }
-}
-
-impl AsyncRead for Line {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buffer)
-    }
-}
-
-impl Drop for Line {
-    fn drop(&mut self) {
-        self.notebook.open().open_lines -= 1;
     }
 }

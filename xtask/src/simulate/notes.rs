@@ -36,6 +36,8 @@ pub(super) struct Notes {
     pub(super) signings: Vec<Signing>,
     /// The calls of which a part was written to a connection that then broke or stalled.
     pub(super) torn: BTreeSet<usize>,
+    /// The orders that were given some other request's reply.
+    pub(super) misdelivered: BTreeSet<usize>,
     /// When a stalled write went on.
     pub(super) resumed: BTreeSet<Instant>,
     /// When the client knew that the exchange wanted no requests.

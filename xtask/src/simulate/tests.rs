@@ -134,6 +134,15 @@ fn a_classifier_that_sees_only_success() {
 }
 
 #[test]
+fn a_transport_that_mixes_up_replies() {
+    let plant = InTransport(|connection, request, _| {
+        let other = |_| Body::from(r#"{"orderId":1,"clientOrderId":"order-of-another"}"#);
+        Box::pin(async move { Ok(connection.send(request).await?.map(other)) })
+    });
+    assert_caught(Check::FalseOutcome, "another's reply", plant);
+}
+
+#[test]
 fn a_transport_that_denies_having_written() {
     assert_caught(Check::FalseOutcome, "left the process", DENYING);
 }

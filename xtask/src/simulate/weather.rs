@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::dice::{percent, pick, some_of};
-use super::network::{DIAL_FAULTS, DialFault, WRITE_FAULTS, WriteFault};
+use super::line::{LineFault, READ_FAULTS, WRITE_FAULTS};
+use super::network::{DIAL_FAULTS, DialFault};
 use super::notes::Notebook;
 use super::replies::{self, Occasion};
 
@@ -27,7 +28,8 @@ pub(super) struct Weather(Arc<Forecast>);
 
 struct Forecast {
     dials: Menu<DialFault>,
-    writes: Menu<WriteFault>,
+    writes: Menu<LineFault>,
+    reads: Menu<LineFault>,
     replies: Menu<fn(&Occasion) -> ozk_sim::Fault>,
     calm: AtomicBool,
     notebook: Notebook,
@@ -42,6 +44,7 @@ impl Weather {
         Self(Arc::new(Forecast {
             dials,
             writes: Menu::random(WRITE_FAULTS, pick([0, 2, 10, 30])),
+            reads: Menu::random(READ_FAULTS, pick([0, 2, 10, 30])),
             replies: Menu::random(replies::FAULTS, pick([1, 5, 20, 50])),
             calm: AtomicBool::new(false),
             notebook: notebook.clone(),
@@ -57,8 +60,12 @@ impl Weather {
         self.draw(&self.0.dials)
     }
 
-    pub(super) fn write_fault(&self) -> Option<WriteFault> {
+    pub(super) fn write_fault(&self) -> Option<LineFault> {
         self.draw(&self.0.writes)
+    }
+
+    pub(super) fn read_fault(&self) -> Option<LineFault> {
+        self.draw(&self.0.reads)
     }
 
     pub(super) fn reply_fault(&self, occasion: &Occasion) -> Option<ozk_sim::Fault> {
