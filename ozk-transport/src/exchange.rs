@@ -12,7 +12,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
 use http_body::Body as _;
 use hyper::body::Incoming;
-use ozk_core::{Result, code};
+use ozk_core::{Outcome, Result, code};
 use sync_wrapper::SyncWrapper;
 use tokio::time::Instant;
 
@@ -25,6 +25,8 @@ impl Connection for Link {
         mut request: Request<Body>,
     ) -> BoxFuture<'static, Result<Response<Body>>> {
         Box::pin(async move {
+            let deadline = self.write_before.take();
+            let is_too_late = move |now| deadline.is_some_and(|deadline| now >= deadline);
             let (Some(http), Some(slot)) = (&mut self.http, &self.slot) else {
                 return Err(failure::stale());
             };
@@ -36,26 +38,40 @@ impl Connection for Link {
             }
 
             let since = Instant::now();
+            if is_too_late(since) {
+                return Err(failure::too_late(Outcome::NotSent));
+            }
+            let streamed = request.body().as_bytes().is_none();
             let mut head = pin!(http.sender.send_request(request));
             self.begin(since);
             let mut woken = false;
             let head = poll_fn(|cx| {
+                if !std::mem::replace(&mut woken, true) {
+                    self.drive_at_once(cx);
+                    return poll_quietly(head.as_mut()).map(Some);
+                }
+                if (streamed || self.signals.congested.get()) && is_too_late(Instant::now()) {
+                    return Poll::Ready(None);
+                }
                 // Woken, the reply is most likely there. hyper would keep a waker given to
                 // it now, and use it when the body is taken.
-                if std::mem::replace(&mut woken, true) {
-                    self.drive(&mut Context::from_waker(Waker::noop()));
-                    if let ready @ Poll::Ready(_) = poll_quietly(head.as_mut()) {
-                        return ready;
-                    }
+                self.drive(&mut Context::from_waker(Waker::noop()));
+                if let ready @ Poll::Ready(_) = poll_quietly(head.as_mut()) {
+                    return ready.map(Some);
                 }
                 self.drive(cx);
-                poll_quietly(head.as_mut())
+                poll_quietly(head.as_mut()).map(Some)
             });
             match head.await {
-                Ok(head) => Ok(self.answered(head)),
-                Err(cause) => Err(self.failed(&cause, since)),
+                Some(Ok(head)) => Ok(self.answered(head)),
+                Some(Err(cause)) => Err(self.failed(&cause, since)),
+                None => Err(failure::too_late(Outcome::Unknown)),
             }
         })
+    }
+
+    fn write_before(&mut self, deadline: Instant) {
+        self.write_before = Some(deadline);
     }
 }
 

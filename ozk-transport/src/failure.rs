@@ -36,6 +36,11 @@ pub(crate) fn stale() -> Error {
     Error::new(code::STALE_CONNECTION, Category::Network, message)
 }
 
+pub(crate) fn too_late(outcome: Outcome) -> Error {
+    let message = "time ran out before the request was written in full";
+    Error::new(code::ATTEMPT_TIMEOUT, Category::Timeout, message).with_outcome(outcome)
+}
+
 /// A request that got no reply's head, judged by whether the socket took any of it.
 pub(crate) fn unanswered(cause: &hyper::Error, written: bool) -> Error {
     let of_body = cause

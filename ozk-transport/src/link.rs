@@ -38,6 +38,7 @@ pub(crate) struct Link {
     /// `None` while in the pool.
     pub(crate) slot: Option<Slot>,
     pub(crate) phase: Phase,
+    pub(crate) write_before: Option<Instant>,
     pub(crate) history: History,
 }
 
@@ -98,13 +99,20 @@ impl Link {
         }
     }
 
+    /// Drives outside tokio's budget, which could otherwise hide a close, or make a request
+    /// that is already stamped wait for the task's next turn.
+    pub(crate) fn drive_at_once(&mut self, cx: &mut Context<'_>) {
+        let drive = poll_fn(|cx| {
+            self.drive(cx);
+            Poll::Ready(())
+        });
+        let _ = pin!(unconstrained(drive)).poll(cx);
+    }
+
     /// Whether a request can be written now. A close, or bytes that nobody asked for, end it.
     pub(crate) fn probe(&mut self, now: Instant) -> bool {
         self.recheck_if_rested(now);
-        let _ = poll_quietly(poll_fn(|cx| {
-            self.drive(cx);
-            Poll::Ready(())
-        }));
+        self.drive_at_once(&mut Context::from_waker(Waker::noop()));
         self.is_ready()
     }
 
@@ -157,6 +165,7 @@ impl Drop for Link {
                     http: self.http.take(),
                     signals: self.signals.clone(),
                     slot: None,
+                    write_before: None,
                     ..*self
                 };
                 return slot.pool().put(Box::new(unused), now);

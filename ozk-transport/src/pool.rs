@@ -114,6 +114,7 @@ impl Pool {
             signals,
             slot: Some(slot),
             phase: Phase::Unused,
+            write_before: None,
             history: History {
                 epoch,
                 born,

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use http::{Request, Response};
 use ozk_core::{Result, Secret};
+use tokio::time::Instant;
 
 use crate::Body;
 
@@ -47,6 +48,15 @@ pub trait Connection: Send {
     /// after the first byte is [`Unknown`](crate::Outcome::Unknown). Once the future is
     /// dropped, nothing more is written.
     fn send(self: Box<Self>, request: Request<Body>) -> BoxFuture<'static, Result<Response<Body>>>;
+
+    /// Forbids the next [`send`](Self::send) to write from `deadline` on. A timeout around it
+    /// is not enough: a task that wakes late would finish a stalled write first.
+    ///
+    /// It sets no timer. Polled too late with something left to write, `send` fails with
+    /// [`ATTEMPT_TIMEOUT`](crate::code::ATTEMPT_TIMEOUT).
+    fn write_before(&mut self, deadline: Instant) {
+        let _ = deadline;
+    }
 }
 
 impl<T: Transport + ?Sized> Transport for Arc<T> {

@@ -38,7 +38,7 @@ impl Deadline {
         }
     }
 
-    fn error(self) -> Error {
+    pub(super) fn error(self) -> Error {
         let cause = match self.code {
             code::TIMEOUT => "the call ran out of time",
             _ => "the attempt ran out of time",

@@ -33,19 +33,27 @@ impl Try<'_> {
     pub(super) async fn exchange(
         &mut self,
         permit: &Permit,
-        connection: Box<dyn Connection>,
+        mut connection: Box<dyn Connection>,
         request: Request<Body>,
     ) -> Result<Received> {
         let run = self.run;
         permit.mark_sent()?;
         self.log.writing();
+        let deadline = run.deadline.or_attempt(permit.deadline());
+        connection.write_before(deadline.at);
 
         // Outside the future, so that an interruption does not lose a 429's head.
         let (mut head, mut buffer) = (None, Buffer::default());
         let mut transport_said = None;
         let round_trip = async {
             let reply = connection.send(request).await;
-            let reply = reply.inspect_err(|error| transport_said = Some(error.outcome()))?;
+            let reply = reply.map_err(|error| {
+                transport_said = Some(error.outcome());
+                match error.code() {
+                    code::ATTEMPT_TIMEOUT => deadline.error(),
+                    _ => error,
+                }
+            })?;
             let (parts, mut body) = reply.into_parts();
             head = Some((parts.status, parts.headers));
             if run.reading == Reading::Streamed && parts.status.is_success() {
@@ -56,7 +64,6 @@ impl Try<'_> {
                 .await?;
             Ok(Rest::None)
         };
-        let deadline = run.deadline.or_attempt(permit.deadline());
         let rest = run.cancel.bound(deadline, pin!(round_trip)).await;
 
         match (head, rest) {

@@ -11,7 +11,8 @@ use ozk_transport::Outcome::{NotSent, Unknown};
 use ozk_transport::{Body, HttpTransport, Transport, code};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt, duplex};
 use tokio::join;
-use tokio::time::timeout;
+use tokio::task::coop;
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::support::*;
 
@@ -150,6 +151,47 @@ async fn the_first_poll_writes_and_a_drop_closes_at_once() {
         .expect("a closed stream");
     assert!(seen.starts_with("POST /order HTTP/1.1\r\n") && seen.ends_with("\r\n\r\nx"));
     assert_eq!(net.transport.open_connections(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_first_poll_writes_even_when_the_task_has_used_up_its_budget() {
+    let mut net = scripted();
+    let (connection, mut peer) = net.dial().await;
+    while coop::has_budget_remaining() {
+        coop::consume_budget().await;
+    }
+    assert!(connection.send(post("x")).now_or_never().is_none());
+    assert!(read_rest(&mut peer).await.ends_with("\r\n\r\nx"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_wakes_late_does_not_finish_a_stalled_write() {
+    let mut net = scripted();
+    let (mut connection, mut peer) = net.dial().await;
+    connection.write_before(Instant::now() + secs(1));
+    let mut sending = connection.send(post("x".repeat(5000) + "end"));
+    assert!((&mut sending).now_or_never().is_none());
+    peer.read_exact(&mut [0; 4096]).await.unwrap();
+    sleep(secs(1)).await;
+    let result = sending.now_or_never().expect("an end");
+    assert_failure(result, code::ATTEMPT_TIMEOUT, Unknown);
+    assert_eq!(read_rest(&mut peer).await, "");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_wakes_late_starts_no_write_and_loses_no_reply() {
+    let mut net = scripted();
+    let (mut connection, mut peer) = net.dial().await;
+    connection.write_before(Instant::now());
+    assert_failure(connection.send(get()).await, code::ATTEMPT_TIMEOUT, NotSent);
+
+    let mut connection = net.transport.try_connect().unwrap();
+    connection.write_before(Instant::now() + secs(1));
+    let mut sending = connection.send(post("x"));
+    assert!((&mut sending).now_or_never().is_none());
+    assert!(answer(&mut peer, OK).await.starts_with("POST"));
+    sleep(secs(2)).await;
+    assert_eq!(sending.await.unwrap().status(), 200);
 }
 
 #[tokio::test(start_paused = true)]
