@@ -7,7 +7,7 @@ use http::HeaderValue;
 use ozk_core::{Category, Error, Result, Secret, code};
 use ozk_mask::Masker;
 use ozk_transport::BoxFuture;
-use tokio::sync::watch;
+use tokio::sync::RwLock;
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
@@ -69,7 +69,8 @@ impl Grant {
     }
 }
 
-type Fetched = watch::Receiver<Option<Result<Grant>>>;
+/// Locked until the fetch ends. Unlike a `watch` channel, it wakes calls in their order of arrival.
+type Fetched = Arc<RwLock<Option<Result<Grant>>>>;
 
 pub(crate) struct Bearer {
     source: Arc<dyn TokenSource>,
@@ -93,7 +94,7 @@ impl Bearer {
     }
 
     pub(crate) async fn grant(&self) -> Result<Grant> {
-        let mut fetched = {
+        let fetched = {
             let mut cache = unpoisoned(self.cache.lock());
             match cache.grant.clone().filter(|grant| !grant.is_expired()) {
                 Some(grant) if Instant::now() < grant.refresh_at => return Ok(grant),
@@ -104,11 +105,7 @@ impl Bearer {
                 None => self.join_fetch(&mut cache),
             }
         };
-        let result = fetched
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|result| result.clone());
+        let result = fetched.read().await.clone();
         result.unwrap_or_else(|| Err(failure(Category::Internal, "the token source panicked")))
     }
 
@@ -124,7 +121,8 @@ impl Bearer {
         if let Some((_, fetched)) = cache.fetch.as_ref().filter(|(task, _)| !task.is_finished()) {
             return fetched.clone();
         }
-        let (announce, fetched) = watch::channel(None);
+        let fetched = Fetched::default();
+        let announce = fetched.clone().try_write_owned();
         let (source, masker, shared) =
             (self.source.clone(), self.masker.clone(), self.cache.clone());
         let task = tokio::spawn(async move {
@@ -139,7 +137,9 @@ impl Bearer {
                 (Err(_), Some(old)) => old.refresh_at = Instant::now() + REFRESH_INTERVAL,
                 (Err(_), None) => {}
             }
-            announce.send_replace(Some(result));
+            if let Ok(mut announce) = announce {
+                *announce = Some(result);
+            }
         });
         cache.fetch = Some((task.abort_handle(), fetched.clone()));
         fetched
