@@ -268,6 +268,12 @@ impl PipelineBuilder {
         let _ = self.policies.timeouts.check()?;
 
         let origin = Origin::parse(&self.base_url)?;
+        // The host is sent and logged in lower case, where a secret in it would not be known.
+        if masker.known_secrets(origin.host()) != origin.host() {
+            masker
+                .register(origin.host().to_ascii_lowercase())
+                .map_err(named("base_url"))?;
+        }
         let mut headers = self.headers.map_err(named("header"))?;
         settle_framing(&mut headers, &origin).map_err(named("header"))?;
         headers.insert(HOST, origin.host_header.clone());

@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use ozk_core::Secret;
 use rust_decimal::Decimal;
 
 use super::{Params, escape_into};
 
-/// A value that a parameter can have: text, an integer, a `bool`, a [`Decimal`], a [`Secret`],
+/// A value that a parameter can have: text, an integer, a `bool`, a [`Decimal`],
 /// or an `Option` of one.
 ///
 /// Decimals have no exponent and no trailing zeros. Floats are left out on purpose:
@@ -15,6 +14,13 @@ use super::{Params, escape_into};
 ///
 /// ```compile_fail
 /// ozk_sign::Params::new().push("price", 0.1);
+/// ```
+///
+/// So is a [`Secret`](crate::Secret), which as a parameter would be plain text in a logged URL.
+/// Register it with the masker, and then [expose](crate::Secret::expose) it.
+///
+/// ```compile_fail
+/// ozk_sign::Params::new().push("id", ozk_sign::Secret::from("not-registered"));
 /// ```
 ///
 /// A type of your own passes on one of the above:
@@ -54,12 +60,6 @@ impl ParamValue for String {
 impl ParamValue for Cow<'_, str> {
     fn push_to(&self, params: &mut Params, name: &str) {
         str::push_to(self, params, name);
-    }
-}
-
-impl ParamValue for Secret {
-    fn push_to(&self, params: &mut Params, name: &str) {
-        self.expose().push_to(params, name);
     }
 }
 

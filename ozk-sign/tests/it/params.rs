@@ -1,4 +1,4 @@
-use ozk_sign::{Decimal, Params, Secret};
+use ozk_sign::{Decimal, Params};
 use proptest::prelude::*;
 
 #[test]
@@ -8,7 +8,7 @@ fn order_repeats_and_empty_values_are_kept() {
         .with("a", "")
         .with("none", None::<u8>)
         .with("b", Some(true))
-        .with("s", Secret::from("p/w"));
+        .with("s", "p/w");
     assert_eq!(params.as_str(), "b=-1&a=&b=true&s=p%2Fw");
     assert_eq!(params.get("b").unwrap(), "-1");
     assert_eq!(params.get("none"), None);
