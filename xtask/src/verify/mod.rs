@@ -1,6 +1,9 @@
 //! `cargo xtask verify`: runs the suites and prints a table.
 
 mod budget;
+mod canary;
+mod capture;
+mod order;
 mod report;
 mod vectors;
 
@@ -17,6 +20,8 @@ const GOLDEN_VECTORS: &str = "golden vectors";
 
 const SUITES: &[(&str, Suite)] = &[
     (GOLDEN_VECTORS, vectors::run),
+    ("canary", canary::run),
+    ("stage order", order::run),
     ("dependency budget", budget::run),
 ];
 
