@@ -1,8 +1,10 @@
 //! The project's chores.
 
 mod ci;
+mod package;
 mod simulate;
 mod verify;
+mod workspace;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -15,6 +17,8 @@ use clap::Parser;
 enum Chore {
     /// Run every check: format, lints, features, tests, docs, verify and a short simulation
     Ci,
+    /// Package the crates, and run the quickstart outside the checkout, from them and from git
+    Package,
     /// Check the project's promises, and print a table of the results
     Verify(verify::Options),
     /// Run the pipeline against a simulated exchange, under faults that a seed replays
@@ -26,6 +30,7 @@ enum Chore {
 fn main() -> ExitCode {
     let result = match Chore::parse() {
         Chore::Ci => ci::run(),
+        Chore::Package => package::run(),
         Chore::Verify(options) => verify::run(&options),
         Chore::Simulate(options) => simulate::run(&options),
         Chore::Soak(options) => simulate::soak::run(&options),

@@ -32,3 +32,16 @@ pages! {
     rate_limits: "docs/rate-limits.md",
     signing: "docs/signing.md",
 }
+
+#[test]
+fn every_error_code_is_documented() {
+    let constants = include_str!("../../ozk-core/src/code.rs");
+    let codes: Vec<_> = constants.split('"').skip(1).step_by(2).collect();
+    assert!(codes.contains(&"http.timeout"));
+    for code in codes {
+        assert!(
+            include_str!("../../docs/errors.md").contains(&format!("| `{code}` |")),
+            "{code}"
+        );
+    }
+}
