@@ -1,9 +1,10 @@
 //! When to read the server's clock, and who waits for it.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use ozk_pipeline::{Error, Result};
-use tokio::sync::watch;
+use tokio::sync::RwLock;
 use tokio::time::Instant;
 
 use super::interval::Interval;
@@ -34,11 +35,12 @@ pub(super) struct Known {
     pub(super) local: SystemTime,
 }
 
-/// A sync that was started. Its channel closes with no result if its task is stopped.
+/// A sync that was started. It ends with no result if its task is stopped.
 #[derive(Clone)]
 pub(super) struct Flight {
     pub(super) started: Instant,
-    pub(super) result: watch::Receiver<Option<Result<()>>>,
+    /// Locked until it ends. Unlike a `watch` channel, it wakes calls in their order of arrival.
+    pub(super) result: Arc<RwLock<Option<Result<()>>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,7 +75,7 @@ impl State {
     /// The sync in progress. One whose runtime has stopped turning does not count for ever.
     pub(super) fn flight_in_progress(&self, now: Instant) -> Option<&Flight> {
         self.flight.as_ref().filter(|flight| {
-            flight.result.has_changed().is_ok() && now <= flight.started + SYNC_TIMEOUT
+            flight.result.try_read().is_err() && now <= flight.started + SYNC_TIMEOUT
         })
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ozk_pipeline::{Category, Error, Pipeline, Priority, Result, Timeouts, code, http};
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::sync::RwLock;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout_at};
 
@@ -49,14 +49,18 @@ impl ServerClock {
         if let Some(flight) = state.flight_in_progress(started) {
             return flight.clone();
         }
-        let (announce, result) = watch::channel(None);
+        let result = Arc::<RwLock<_>>::default();
+        let announce = result.clone().try_write_owned();
         let flight = state.flight.insert(Flight { started, result }).clone();
         drop(state);
 
         let (clock, pipeline) = (self.clone(), pipeline.clone());
         let task = tokio::spawn(async move {
             let sample = clock.measure(&pipeline, started + SYNC_TIMEOUT).await;
-            announce.send_replace(Some(clock.conclude(&pipeline, sample)));
+            let ended = clock.conclude(&pipeline, sample);
+            if let Ok(mut announce) = announce {
+                *announce = Some(ended);
+            }
         });
         if let Some(owner) = owner.upgrade() {
             owner.replace(Some(task.abort_handle()));
@@ -73,13 +77,13 @@ impl ServerClock {
     ) -> Result<()> {
         // A sync stops with the venue that started it, which may be another account's.
         for _ in 0..2 {
-            let Flight {
-                started,
-                mut result,
-            } = self.flight(pipeline, owner);
-            match timeout_at(started + patience, result.wait_for(Option::is_some)).await {
-                Ok(Ok(ended)) => return ended.clone().unwrap_or(Ok(())),
-                Ok(Err(_stopped)) => {}
+            let Flight { started, result } = self.flight(pipeline, owner);
+            match timeout_at(started + patience, result.read())
+                .await
+                .as_deref()
+            {
+                Ok(Some(ended)) => return ended.clone(),
+                Ok(None) => {}
                 Err(_late) => break,
             }
         }
