@@ -25,6 +25,7 @@ pub struct VenueBuilder {
     limiter: Option<Limiter>,
     clock_options: Option<ClockOptions>,
     clock: Option<ServerClock>,
+    stamp_locally: bool,
     shared_with: Option<Preset>,
     overrides: Vec<Override>,
 }
@@ -41,6 +42,7 @@ impl VenueBuilder {
             limiter: None,
             clock_options: None,
             clock: None,
+            stamp_locally: false,
             shared_with: None,
             overrides: Vec::new(),
         }
@@ -106,6 +108,13 @@ impl VenueBuilder {
         self
     }
 
+    /// Stamps with this machine's clock, and reads the venue's only to settle an order or when
+    /// [asked](Venue::sync_clock). Until then, aligned buckets act as rolling ones.
+    pub fn stamp_locally(mut self) -> Self {
+        self.stamp_locally = true;
+        self
+    }
+
     /// Shares `other`'s limiter and clock, for a second account on the same IP address.
     /// Buckets that count per account still count each API key apart.
     pub fn share_with(mut self, other: &Venue) -> Self {
@@ -137,7 +146,11 @@ impl VenueBuilder {
 
         let mut pipeline = Pipeline::builder(preset.base_url())
             .classifier(Judge::new(dialect, clock.clone()))
-            .clock(dialect.stamps(&clock));
+            .clock(if self.stamp_locally {
+                clock.local()
+            } else {
+                dialect.stamps(&clock)
+            });
         if preset == Preset::OkxDemo {
             pipeline = pipeline.header("x-simulated-trading", "1");
         }
@@ -153,10 +166,11 @@ impl VenueBuilder {
         }
 
         let tasks = Arc::<Tasks>::default();
-        let pipeline = pipeline
-            .hook(Pricing(dialect))
-            .hook(clock.keeper(Arc::downgrade(&tasks)))
-            .build()?;
+        pipeline = pipeline.hook(Pricing(dialect));
+        if !self.stamp_locally {
+            pipeline = pipeline.hook(clock.keeper(Arc::downgrade(&tasks)));
+        }
+        let pipeline = pipeline.build()?;
         Ok(Venue {
             preset,
             pipeline,
