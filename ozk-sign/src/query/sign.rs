@@ -10,11 +10,12 @@ use crate::account::{insert, set_content_type};
 use crate::failure::{cannot_sign, invalid_request, streamed_body};
 use crate::key::RawSignature;
 use crate::params::escape_into;
-use crate::request::{FORM_TYPE, NO_PARAMS};
+use crate::request::NO_PARAMS;
 use crate::signed::SignatureText;
 use crate::stamp::window_end;
 use crate::{Encoding, Key, Params, Payload, Signed, Signer, Stamp, Unsigned};
 
+const FORM_TYPE: &str = "application/x-www-form-urlencoded; charset=utf-8";
 /// An HMAC-SHA256 in hex.
 const USUAL_SIGNATURE_LEN: usize = 64;
 

@@ -86,7 +86,7 @@ fn with_a_form_both_are_signed_and_the_signature_ends_the_body() {
     assert_eq!(sent.body(), format!("b=2&signature={signature}"));
     assert_eq!(
         sent.headers["content-type"],
-        "application/x-www-form-urlencoded"
+        "application/x-www-form-urlencoded; charset=utf-8"
     );
 }
 
