@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use ozk_pipeline::ratelimit::LimiterBuilder;
@@ -137,6 +137,22 @@ impl VenueBuilder {
 
     /// The venue, or an error that names the invalid option. It connects to nothing.
     pub fn build(mut self) -> Result<Venue> {
+        let tasks = Arc::<Tasks>::default();
+        let (pipeline, clock) = self.assemble(Arc::downgrade(&tasks))?;
+        Ok(Venue {
+            preset: self.preset,
+            pipeline: pipeline.build()?,
+            clock,
+            tasks,
+        })
+    }
+
+    /// All of these options as those of a plain pipeline, which is what `ozk-canary` checks.
+    pub fn into_pipeline(mut self) -> Result<PipelineBuilder> {
+        Ok(self.assemble(Weak::new())?.0)
+    }
+
+    fn assemble(&mut self, tasks: Weak<Tasks>) -> Result<(PipelineBuilder, ServerClock)> {
         let (preset, dialect) = (self.preset, self.preset.dialect());
         if self.shared_with.is_some_and(|other| other != preset) {
             let rule = "must be given a venue of the same preset";
@@ -161,22 +177,14 @@ impl VenueBuilder {
             pipeline = pipeline.usage_header(header);
         }
         pipeline = pipeline.limiter(limiter);
-        for change in self.overrides {
+        for change in self.overrides.drain(..) {
             pipeline = change(pipeline);
         }
-
-        let tasks = Arc::<Tasks>::default();
         pipeline = pipeline.hook(Pricing(dialect));
         if !self.stamp_locally {
-            pipeline = pipeline.hook(clock.keeper(Arc::downgrade(&tasks)));
+            pipeline = pipeline.hook(clock.keeper(tasks));
         }
-        let pipeline = pipeline.build()?;
-        Ok(Venue {
-            preset,
-            pipeline,
-            clock,
-            tasks,
-        })
+        Ok((pipeline, clock))
     }
 
     fn take_credentials(&mut self) -> Result<Option<Credentials>> {
