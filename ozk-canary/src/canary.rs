@@ -109,7 +109,7 @@ impl<'a> Canary<'a> {
         }
 
         for (number, request) in (1..).zip(&self.requests) {
-            let sent_before = record.lock().sent.len();
+            let departures = record.lock().departures;
             let mut first_error = None;
             for case in case::all(secrets.len()) {
                 record.lock().case = format!("request {number}, {case}").into();
@@ -117,7 +117,7 @@ impl<'a> Canary<'a> {
                 let error = walk(case.caller, request(&pipeline), &pipeline, record).await;
                 first_error = first_error.or(error);
             }
-            if record.lock().sent.len() == sent_before {
+            if record.lock().departures == departures {
                 let cause = first_error.map(|error| search::without(&secrets, error));
                 let cause = cause.unwrap_or_else(|| "a hook answered it".to_owned());
                 failure.add(format_args!("request {number} never left: {cause}"));

@@ -21,6 +21,9 @@ pub(crate) const MAX_REPLY: usize = 4 << 20;
 /// What is read of a request's body, which may be an endless stream.
 const MAX_REQUEST: usize = 64 << 10;
 
+/// Tells the requests under test from those that a hook makes, as for the server's time.
+pub(crate) const UNDER_TEST: &str = "x-ozk-canary";
+
 #[derive(Clone)]
 pub(crate) struct Peer {
     pub(crate) case: Case,
@@ -38,7 +41,8 @@ impl Peer {
     }
 
     async fn answer(self, request: Request<Body>) -> Result<Response<Body>> {
-        let (head, mut rest) = request.into_parts();
+        let (mut head, mut rest) = request.into_parts();
+        let is_under_test = head.headers.remove(UNDER_TEST).is_some();
         let mut body = Vec::new();
         while body.len() < MAX_REQUEST {
             let Some(piece) = rest.chunk().await? else {
@@ -47,10 +51,12 @@ impl Peer {
             body.extend_from_slice(&piece[..piece.len().min(MAX_REQUEST)]);
         }
         let request = request_text(&head, &body);
-        self.record.lock().sent.push(request.clone());
+        self.record.sent(&request, is_under_test);
 
         let (quote, encoding) = (self.quote(request), self.case.encoding);
         let (status, body) = match self.case.fault {
+            // At once and with no pause, so that the request under test still meets its fault.
+            _ if !is_under_test => (404, encoding.body(&quote).into()),
             Fault::Silence | Fault::ConnectHangs => return pending().await,
             Fault::StaleConnection => return Err(careless(code::STALE_CONNECTION, &quote)),
             Fault::SendFails | Fault::ConnectFails => return Err(broken(&quote)),

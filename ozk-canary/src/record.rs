@@ -26,7 +26,9 @@ pub(crate) struct Seen {
     /// Most texts come many times, and are searched once.
     known: HashSet<(String, String)>,
     pub(crate) saw_debug_log: bool,
-    pub(crate) sent: Vec<String>,
+    pub(crate) sent: BTreeSet<String>,
+    /// How often a request under test has left.
+    pub(crate) departures: usize,
     pub(crate) signatures: BTreeSet<String>,
     pub(crate) last_signature: Option<String>,
 }
@@ -46,6 +48,12 @@ impl Record {
             let case = seen.case.clone();
             seen.texts.push(Text { case, place, text });
         }
+    }
+
+    pub(crate) fn sent(&self, request: &str, is_under_test: bool) {
+        let mut seen = self.lock();
+        seen.sent.insert(request.to_owned());
+        seen.departures += usize::from(is_under_test);
     }
 
     pub(crate) fn debug(&self, of: &str, value: &impl Debug) {

@@ -9,6 +9,7 @@ use ozk_pipeline::{
 use tokio::time::{sleep, timeout};
 
 use crate::case::Caller;
+use crate::peer::UNDER_TEST;
 use crate::record::Record;
 
 const MOMENT: Duration = Duration::from_millis(50);
@@ -23,6 +24,7 @@ pub(crate) async fn walk(
     record: &Record,
 ) -> Option<Error> {
     record.debug("a request", &request);
+    let request = request.header(UNDER_TEST, "1");
     let resendable = |request: RequestBuilder| request.idempotency(Idempotency::Idempotent);
     let request = match caller {
         Caller::Retries => resendable(request).retry_policy(RetryPolicy::default()),

@@ -8,8 +8,8 @@ use ozk_canary::Canary;
 use ozk_pipeline::http::HeaderMap;
 use ozk_pipeline::sign::{Signed, Signer, Stamp, Unsigned};
 use ozk_pipeline::{
-    Attempt, Bucket, Call, Error, Hook, Limiter, Pipeline, PipelineBuilder, QuerySigner, Response,
-    Result, Secret, Token,
+    Attempt, BoxFuture, Bucket, Call, Error, Hook, Limiter, Pipeline, PipelineBuilder, QuerySigner,
+    Response, Result, Secret, Token,
 };
 
 const TOKEN: &str = "7301946628:AAGk2vXq9Tz0LmWb4RcY";
@@ -170,4 +170,24 @@ fn every_failure_path_is_reached() {
         http.status.429 http.status.500 http.status.503 http.timeout ok";
     assert_eq!(seen.join(" "), expected);
     assert_eq!(codes.1.load(Relaxed), 3);
+}
+
+#[test]
+fn a_request_that_a_hook_makes_does_not_pass_for_yours() {
+    struct LogsIn;
+    impl Hook for LogsIn {
+        fn before_call<'a>(&'a self, call: &'a mut Call) -> BoxFuture<'a, Result<()>> {
+            Box::pin(async move {
+                if call.path() != "/login" {
+                    call.pipeline().post("/login").send().await?;
+                }
+                Ok(())
+            })
+        }
+    }
+    let failure = failure(token_in_path(builder().known_secret(TOKEN).hook(LogsIn)));
+    assert!(
+        failure.contains("request 1 never left: http.status.404"),
+        "{failure}"
+    );
 }
