@@ -24,6 +24,7 @@ pages! {
     readme: "README.md",
     architecture: "docs/architecture.md",
     connections: "docs/connections.md",
+    differences: "docs/differences.md",
     errors: "docs/errors.md",
     observability: "docs/observability.md",
     requests: "docs/requests.md",
@@ -31,6 +32,7 @@ pages! {
     masking: "docs/masking.md",
     rate_limits: "docs/rate-limits.md",
     signing: "docs/signing.md",
+    testing: "docs/testing.md",
 }
 
 #[test]

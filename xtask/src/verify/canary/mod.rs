@@ -2,6 +2,7 @@
 
 mod keys;
 mod pipelines;
+mod presets;
 mod printing;
 mod wire;
 
@@ -20,6 +21,7 @@ const URL: &str = "http://127.0.0.1:9";
 pub(super) fn run() -> Result<Report> {
     let mut report = Report::default();
     pipelines::check(&mut report)?;
+    presets::check(&mut report);
     wire::check(&mut report);
     printing::check(&mut report)?;
     let proof = is_clean(&format!("{:?}", ESCAPED_SECRET.to_lowercase()));
