@@ -1,5 +1,6 @@
 //! The project's chores.
 
+mod bench;
 mod ci;
 mod package;
 mod simulate;
@@ -25,6 +26,8 @@ enum Chore {
     Simulate(simulate::Options),
     /// Make calls over loopback TLS with faults, and check that memory and descriptors stay flat
     Soak(simulate::soak::Options),
+    /// Measure ozk beside its peers
+    Bench(bench::Options),
 }
 
 fn main() -> ExitCode {
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         Chore::Verify(options) => verify::run(&options),
         Chore::Simulate(options) => simulate::run(&options),
         Chore::Soak(options) => simulate::soak::run(&options),
+        Chore::Bench(options) => bench::run(&options),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
