@@ -125,6 +125,14 @@ impl Binance {
             .await
         {
             Err(error) if error.venue_code() == Some("-2013") => Ok(None),
+            // A gateway can answer 200 in the venue's place.
+            Ok(reply)
+                if Object::parse(reply.bytes())
+                    .is_none_or(|order| order.text("orderId").is_none()) =>
+            {
+                let cause = "the reply to the look-up describes no order";
+                Err(Error::new(code::DECODE, Category::Unexpected, cause))
+            }
             found => found.map(Some),
         }
     }
