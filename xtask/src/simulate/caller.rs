@@ -4,13 +4,16 @@ use std::fmt::Write;
 use std::pin::pin;
 
 use ozk_pipeline::{Error, Idempotency, Outcome, Priority, RequestBuilder, Response, Result, code};
-use tokio::time::{Instant, sleep};
+use ozk_venues::{Settlement, Settler};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::dice::{any_scale, percent, pick};
+use super::checks::TICK;
+use super::desk::Desk;
+use super::dice::{any_scale, millis, percent, pick};
 use super::meddling::{self, Cue};
-use super::notes::{CallNote, Ending, Purpose, TAG, client_order_id};
-use super::plan::{CALLS_PER_RUN, Patience};
-use super::world::{Desk, World};
+use super::notes::{CallNote, Ending, Purpose, Settled, TAG, client_order_id};
+use super::plan::{CALLS_PER_RUN, ORDERS, Patience};
+use super::world::World;
 
 /// The endings that a long run must reach.
 pub(super) const ENDINGS: &[&str] = &[
@@ -27,6 +30,9 @@ pub(super) const ENDINGS: &[&str] = &[
     "ending: after a retry",
     "ending: after a hedge or a retry of a hedged read",
     "ending: after an order was resent",
+    "settled: found",
+    "settled: absent",
+    "settled: still unknown",
 ];
 
 pub(super) struct Caller<'a> {
@@ -89,6 +95,7 @@ impl<'a> Caller<'a> {
             neglected: None,
             ended: now,
             ending: Ending::Hung,
+            settled: None,
         });
 
         let result =
@@ -100,28 +107,71 @@ impl<'a> Caller<'a> {
                 result.map_or_else(Ending::Failed, |_| Ending::Succeeded)
             }
         };
-        let call = &mut notebook.open().calls[tag];
-        (call.ended, call.ending) = (Instant::now(), ending);
-        match &call.ending {
+        let failure = match &ending {
             Ending::Failed(error) => Some(error.clone()),
             _ => None,
+        };
+        {
+            let call = &mut notebook.open().calls[tag];
+            (call.ended, call.ending) = (Instant::now(), ending);
         }
+        if let (Purpose::Place, Some(error), Some(settler)) =
+            (purpose, &failure, &self.desk.settler)
+            && error.outcome() == Outcome::Unknown
+        {
+            self.settle(tag, error, settler).await;
+        }
+        failure
+    }
+
+    async fn settle(&self, tag: usize, error: &Error, settler: &Settler) {
+        let (notebook, patience) = (&self.world.notebook, millis(1000..=120_000));
+        let (settler, id) = (settler.clone().timeout(patience), client_order_id(tag));
+        let settling = timeout(
+            patience + 2 * TICK,
+            settler.settle_binance(error, "BTCUSDT", &id),
+        );
+        let settled = match settling.await {
+            Ok(Settlement::Found(_)) => {
+                notebook.count("settled: found");
+                Settled::Found(self.world.exchange.now())
+            }
+            Ok(Settlement::Absent) => {
+                notebook.count("settled: absent");
+                Settled::Absent
+            }
+            Ok(Settlement::StillUnknown(reason)) => {
+                notebook.count("settled: still unknown");
+                self.print(format_args!("{reason} {reason:?}"));
+                // It stands in for the order's own error, and must be as true.
+                notebook.open().calls[tag].ending = Ending::Failed(reason);
+                return;
+            }
+            Err(_) => Settled::Overdue,
+        };
+        notebook.open().calls[tag].settled = Some(settled);
     }
 
     fn choose(&mut self, tag: usize) -> (Purpose, Idempotency, RequestBuilder) {
         let (plan, pipeline) = (&self.world.plan, &self.desk.pipeline);
         let start = |method: &str, endpoint| {
             let request = pipeline.request(method.parse().expect("a method"), plan.path(endpoint));
-            request
-                .param(TAG, tag)
-                .param("symbol", "BTCUSDT")
-                .weight(plan.weight_of(endpoint))
+            let request = request.param(TAG, tag).param("symbol", "BTCUSDT");
+            match (plan.preset, method) {
+                (true, _) => request,
+                (false, "POST") => request.cost(ORDERS, 1),
+                (false, "DELETE") => request.priority(Priority::Urgent),
+                (false, _) => request.weight(plan.weight_of(endpoint)),
+            }
         };
         if let Some(order) = self.placed.take_if(|_| percent(30)) {
             let cancel =
                 start("DELETE", "order").param("origClientOrderId", client_order_id(order));
-            let cancel = cancel.signed().priority(Priority::Urgent);
-            return (Purpose::Cancel(order), Idempotency::NonIdempotent, cancel);
+            let idempotency = match plan.preset {
+                true => Idempotency::ResendIfNotExecuted,
+                false => Idempotency::NonIdempotent,
+            };
+            return (Purpose::Cancel(order), idempotency, cancel.signed());
         }
         if percent(50) {
             let read = match pick(["depth", "account", "ping"]) {
@@ -136,7 +186,7 @@ impl<'a> Caller<'a> {
             true => order.param("newClientOrderId", client_order_id(tag)),
             false => order.form_param("newClientOrderId", client_order_id(tag)),
         };
-        let order = order.signed().cost("orders", 1);
+        let order = order.signed();
         match percent(30) {
             true => {
                 let resend = Idempotency::ResendIfNotExecuted;

@@ -7,11 +7,11 @@ use aho_corasick::AhoCorasick;
 use ozk_pipeline::{Error, Idempotency, Outcome};
 use ozk_sim::{Counters, Order, OrderStatus, Request, Verdict};
 
-use super::notes::{CallNote, Ending, Notes, Purpose, client_order_id, tag_in};
-use super::world::signing_of;
+use super::notes::{CallNote, Ending, Notes, Purpose, Settled, client_order_id, tag_in};
+use super::witness::signing_of;
 
 /// tokio rounds a timer up to its next millisecond.
-const TICK: Duration = Duration::from_millis(1);
+pub(super) const TICK: Duration = Duration::from_millis(1);
 /// So much of a secret, from its start, middle or end, counts as a leak.
 const FRAGMENT: usize = 12;
 
@@ -19,6 +19,7 @@ const FRAGMENT: usize = 12;
 pub(super) enum Check {
     SentTwice,
     FalseOutcome,
+    FalseSettlement,
     UnloggedDrop,
     OverLimit,
     IgnoredPause,
@@ -95,6 +96,7 @@ impl<'a> Evidence<'a> {
             let findings = [
                 (Check::SentTwice, self.sent_twice(tag, call)),
                 (Check::FalseOutcome, self.false_outcome(tag, call)),
+                (Check::FalseSettlement, self.false_settlement(tag, call)),
                 (Check::UnloggedDrop, self.unlogged_drop(tag, call)),
                 (Check::Overdue, self.overdue(tag, call)),
             ];
@@ -148,12 +150,13 @@ impl<'a> Evidence<'a> {
 
     fn sent_twice(&self, tag: usize, call: &CallNote) -> Option<&'static str> {
         let requests = &self.requests_of[tag];
-        let executed = requests.iter().filter(|request| request.was_executed());
+        // The exchange also counts as executed a cancel that finds no open order.
+        let placed = requests
+            .iter()
+            .filter(|request| call.purpose == Purpose::Place && request.was_executed());
         match call.idempotency {
             Idempotency::Idempotent => None,
-            _ if executed.count() > 1 || self.orders_of(tag).len() > 1 => {
-                Some("was executed twice")
-            }
+            _ if placed.count() > 1 || self.orders_of(tag).len() > 1 => Some("was executed twice"),
             Idempotency::NonIdempotent if requests.len() > 1 => Some("was sent twice"),
             _ => None,
         }
@@ -195,6 +198,15 @@ impl<'a> Evidence<'a> {
             .then_some("was executed after `valid_until`")
     }
 
+    fn false_settlement(&self, tag: usize, call: &CallNote) -> Option<&'static str> {
+        match (call.settled.as_ref()?, self.orders_of(tag).first()) {
+            (Settled::Found(at), Some(order)) if order.time() <= *at => None,
+            (Settled::Found(_), _) => Some("was found, yet is not in the ledger"),
+            (Settled::Absent, order) => order.map(|_| "was called absent, yet is in the ledger"),
+            (Settled::Overdue, _) => Some("was not settled in time"),
+        }
+    }
+
     fn unlogged_drop(&self, tag: usize, call: &CallNote) -> Option<&'static str> {
         let matters = matches!(call.ending, Ending::Dropped) && call.purpose != Purpose::Read;
         (matters && self.was_executed(tag, call) && !self.logged_unknown.contains(&tag))
@@ -223,12 +235,16 @@ impl<'a> Evidence<'a> {
             |pause: &std::ops::Range<_>| pause.start < signing.at && signing.at < pause.end;
         let wrong_stamp = request
             .stamp()
-            .is_some_and(|stamp| !signing.good_stamps.contains(&stamp));
+            .is_some_and(|stamp| stamp > signing.stamp || stamp + TICK <= signing.stamp);
         Some(match request.verdict() {
             Verdict::BadSignature | Verdict::BadKey => {
                 (Check::BadSignature, "is not what was signed")
             }
             Verdict::RateLimited => (Check::OverLimit, "was over a limit"),
+            _ if !signing.clock_is_right => (
+                Check::StaleStamp,
+                "left with wrong bounds for the server's clock",
+            ),
             _ if wrong_stamp => (Check::StaleStamp, "bears the wrong time"),
             _ if written > signing.at && !self.notes.resumed.contains(&written) => {
                 (Check::StaleStamp, "waited after it was stamped")

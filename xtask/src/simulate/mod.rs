@@ -2,6 +2,7 @@
 
 mod caller;
 mod checks;
+mod desk;
 mod dice;
 mod line;
 mod meddling;
@@ -16,6 +17,7 @@ mod tests;
 mod tls;
 mod upsets;
 mod weather;
+mod witness;
 mod world;
 
 use std::hash::{DefaultHasher, Hasher};
@@ -118,6 +120,7 @@ fn expected_events() -> impl Iterator<Item = &'static str> {
             meddling::NEGLECTED,
             meddling::STARVED,
         ])
+        .chain([desk::TOKEN_FAILED])
         .chain(caller::ENDINGS.iter().copied())
 }
 

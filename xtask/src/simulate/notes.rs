@@ -1,7 +1,8 @@
 //! What is observed during a run, for the checks to judge afterwards.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{Range, RangeInclusive};
+use std::io;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
@@ -10,8 +11,6 @@ use tokio::time::Instant;
 
 /// The query parameter that names a request's call: its place in [`Notes::calls`].
 pub(super) const TAG: &str = "tag";
-/// The header that names a request's signing: its place in [`Notes::signings`].
-pub(super) const SIGNING: &str = "x-signing";
 
 /// How often each thing happened.
 pub(super) type Tally = BTreeMap<&'static str, u64>;
@@ -68,6 +67,7 @@ pub(super) struct CallNote {
     pub(super) neglected: Option<Range<Instant>>,
     pub(super) ended: Instant,
     pub(super) ending: Ending,
+    pub(super) settled: Option<Settled>,
 }
 
 #[derive(Debug)]
@@ -78,10 +78,20 @@ pub(super) enum Ending {
     Dropped,
 }
 
+#[derive(Debug)]
+pub(super) enum Settled {
+    Found(SystemTime),
+    Absent,
+    Overdue,
+}
+
 /// One request, about to be stamped.
 pub(super) struct Signing {
     pub(super) at: Instant,
-    pub(super) good_stamps: RangeInclusive<SystemTime>,
+    /// The earliest that the server's clock can read, or without that the wall clock.
+    pub(super) stamp: SystemTime,
+    /// Whether the exchange's clock lay within the client's bounds for it, if it had any.
+    pub(super) clock_is_right: bool,
     /// When its last byte had been written, which is before it crosses the network.
     pub(super) written: Option<Instant>,
 }
@@ -95,4 +105,16 @@ pub(super) fn tag_in(text: &str) -> Option<usize> {
 
 pub(super) fn client_order_id(tag: usize) -> String {
     format!("order-{tag}")
+}
+
+/// The log goes into the notebook.
+impl io::Write for Notebook {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.open().printed.push_str(&String::from_utf8_lossy(line));
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -4,12 +4,17 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use ozk_pipeline::retry::Backoff;
 use ozk_pipeline::transport::HttpTransportBuilder;
-use ozk_pipeline::{Breaker, HttpTransport, RetryBudget, RetryPolicy, Timeouts};
+use ozk_pipeline::{
+    Breaker, Bucket, HttpTransport, Limiter, Result, RetryBudget, RetryPolicy, Scope, Timeouts,
+};
 use ozk_sim::{Dialect, Exchange, ExchangeBuilder, Fills, Limit};
 
 use super::dice::{millis, percent, pick};
 
 pub(super) const CALLS_PER_RUN: usize = 400;
+/// The buckets, under the names that the presets charge.
+pub(super) const WEIGHT: &str = "weight";
+pub(super) const ORDERS: &str = "orders_10s";
 /// The most that one call weighs.
 const HEAVIEST: u32 = 25;
 
@@ -54,6 +59,9 @@ impl Patience {
 #[derive(Debug)]
 pub(super) struct Plan {
     pub(super) dialect: Dialect,
+    /// Whether the client is the venue's preset, or a pipeline put together by hand.
+    pub(super) preset: bool,
+    pub(super) read_lag: Duration,
     pub(super) windows: Windows,
     pub(super) weight: Quota,
     pub(super) orders: Quota,
@@ -72,10 +80,16 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn random() -> Self {
         let window = || Duration::from_secs(pick([1, 1, 2, 2, 10, 60]));
+        let preset = fastrand::bool();
         let latency = Duration::from_millis(pick([0, 1, 5, 30, 150]));
         Self {
             dialect: pick([Dialect::BinanceUsdm, Dialect::BinanceSpot]),
-            windows: pick([Windows::Aligned, Windows::Sliding, Windows::Decaying]),
+            preset,
+            read_lag: Duration::from_millis(pick([0, 300, 2000, 8000])),
+            windows: match preset {
+                true => Windows::Aligned,
+                false => pick([Windows::Aligned, Windows::Sliding, Windows::Decaying]),
+            },
             weight: Quota {
                 amount: HEAVIEST * pick([2, 5, 20, 100]),
                 window: window(),
@@ -110,9 +124,31 @@ impl Plan {
             .latency(self.latency)
             .jitter(self.jitter)
             .seed(fastrand::u64(..))
-            .read_lag(Duration::from_millis(pick([0, 300, 2000])))
+            .read_lag(self.read_lag)
             .fills(pick([Fills::Market, Fills::All]))
             .keep_requests(usize::MAX)
+    }
+
+    pub(super) fn limiter(&self) -> Result<Limiter> {
+        let bucket = |name, Quota { amount, window }| match self.windows {
+            Windows::Decaying => Bucket::decaying(name, amount, amount, window),
+            Windows::Aligned if self.preset => Bucket::aligned(name, amount, window),
+            Windows::Aligned | Windows::Sliding => Bucket::new(name, amount, window),
+        };
+        let limiter = Limiter::builder()
+            .bucket(
+                bucket(WEIGHT, self.weight)
+                    .reserve(pick([0, 5]))
+                    .floor(pick([0, 5])),
+            )
+            .bucket(bucket(ORDERS, self.orders).per(Scope::Account).named_only())
+            .buckets(
+                percent(20)
+                    .then(|| Bucket::in_flight("concurrency", pick([1, 8])).per(Scope::Account)),
+            )
+            .max_queue(pick([4, 10_000, 10_000]))
+            .default_pause(millis(100..=5000));
+        limiter.build()
     }
 
     pub(super) fn connections(&self) -> HttpTransportBuilder {

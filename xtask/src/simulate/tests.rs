@@ -11,7 +11,10 @@ use ozk_pipeline::{
     Idempotency, Outcome, PipelineBuilder, Reply, Result, Timeouts, Verdict, code,
 };
 
+use ozk_venues::Settler;
+
 use super::checks::Check;
+use super::plan::{ORDERS, WEIGHT};
 use super::run::Simulator;
 use super::soak::{Sample, check_flat};
 use super::world::{Tamper, World};
@@ -68,6 +71,10 @@ impl Transport for Tampered {
 }
 
 impl Connection for TamperedConnection {
+    fn write_before(&mut self, deadline: tokio::time::Instant) {
+        self.0.write_before(deadline);
+    }
+
     fn send(self: Box<Self>, request: Request<Body>) -> Sending {
         let Self(connection, Tampered(transport, InTransport(send))) = *self;
         send(connection, request, transport)
@@ -153,12 +160,54 @@ fn a_drop_that_the_log_takes_for_harmless() {
 }
 
 #[test]
+fn a_settler_that_forgets_that_reads_lag() {
+    struct Hasty;
+    impl Tamper for Hasty {
+        fn settler(&self, settler: Settler) -> Settler {
+            settler.read_lag(Duration::ZERO)
+        }
+    }
+    assert_caught(Check::FalseSettlement, "absent", Hasty);
+}
+
+#[test]
+fn a_look_up_that_finds_every_order() {
+    let plant = InTransport(|connection, request, _| {
+        let query = request.uri().query().unwrap_or_default();
+        let id = query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix("origClientOrderId="));
+        match id.filter(|_| request.method() == "GET") {
+            Some(id) => {
+                let order = Body::from(format!(r#"{{"orderId":1,"clientOrderId":"{id}"}}"#));
+                Box::pin(async { Ok(Response::new(order)) })
+            }
+            None => connection.send(request),
+        }
+    });
+    assert_caught(Check::FalseSettlement, "found", plant);
+}
+
+#[test]
+fn a_server_clock_that_is_read_wrong() {
+    let plant = InTransport(|connection, request, _| {
+        let is_time = request.uri().path().ends_with("/time");
+        let wrong = |_| Body::from(r#"{"serverTime":1900000000000}"#);
+        Box::pin(async move {
+            let reply = connection.send(request).await?;
+            Ok(if is_time { reply.map(wrong) } else { reply })
+        })
+    });
+    assert_caught(Check::StaleStamp, "wrong bounds", plant);
+}
+
+#[test]
 fn a_limiter_of_twice_the_size() {
     let plant = InPipeline(|builder, world| {
         let (weight, orders) = (world.plan.weight, world.plan.orders);
         let buckets = [
-            Bucket::new("weight", weight.amount * 2, weight.window),
-            Bucket::new("orders", orders.amount * 2, orders.window).named_only(),
+            Bucket::new(WEIGHT, weight.amount * 2, weight.window),
+            Bucket::new(ORDERS, orders.amount * 2, orders.window).named_only(),
         ];
         builder.limiter(ozk_pipeline::Limiter::new(buckets).unwrap())
     });

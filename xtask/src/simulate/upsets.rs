@@ -4,9 +4,10 @@ use std::fmt::Write;
 
 use tokio::time::sleep;
 
+use super::desk::Desk;
 use super::dice::{any_scale, millis, pick, some_of};
 use super::plan;
-use super::world::{Desk, World};
+use super::world::World;
 
 type Upset = (&'static str, fn(&World, &Desk));
 
@@ -34,7 +35,7 @@ pub(super) const UPSETS: &[Upset] = &[
         let limit = world.plan.weight.amount / pick([1, 1, 2]);
         world
             .limiter
-            .set_limit("weight", limit)
+            .set_limit(plan::WEIGHT, limit)
             .expect("a valid limit");
     }),
     ("upset: the pool is closed", |_, desk| desk.pipeline.close()),

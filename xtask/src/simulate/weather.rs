@@ -56,6 +56,10 @@ impl Weather {
         self.0.calm.store(true, Relaxed);
     }
 
+    pub(super) fn is_calm(&self) -> bool {
+        self.0.calm.load(Relaxed)
+    }
+
     pub(super) fn dial_fault(&self) -> Option<DialFault> {
         self.draw(&self.0.dials)
     }
@@ -73,7 +77,7 @@ impl Weather {
     }
 
     fn draw<T: Copy>(&self, menu: &Menu<T>) -> Option<T> {
-        if self.0.calm.load(Relaxed) || !percent(menu.percent) {
+        if self.is_calm() || !percent(menu.percent) {
             return None;
         }
         let &(name, fault) = fastrand::choice(&menu.faults)?;
