@@ -7,7 +7,10 @@ use ozk_pipeline::http::{StatusCode, header};
 use ozk_pipeline::{Category, Classifier, Clock, Outcome, Pause, Reply, Verdict, code};
 
 use crate::ServerClock;
+use crate::json::Object;
 use crate::presets::Dialect;
+
+const DOUBTFUL: [&str; 3] = ["timeout", "timed out", "status unknown"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Meaning {
@@ -29,10 +32,29 @@ pub(crate) enum Meaning {
 /// A venue's codes. The first row that holds a code counts, so ranges come last.
 pub(crate) type Codes = [(RangeInclusive<i64>, Meaning)];
 
+/// The failure in an object that has a code, where 0 is success, and a message.
+pub(crate) fn failure_in(
+    object: &Object<'_>,
+    [code, message]: [&str; 2],
+    table: &Codes,
+) -> Option<(Meaning, i64)> {
+    let code = object.number(code).filter(|code| *code != 0)?;
+    let message = object.text(message).unwrap_or_default();
+    Some((Meaning::of(code, &message, table), code))
+}
+
 impl Meaning {
-    pub(crate) fn of(code: i64, table: &Codes) -> Self {
-        let row = table.iter().find(|(codes, _)| codes.contains(&code));
-        row.map_or(Self::Unlisted, |(_, meaning)| *meaning)
+    /// A range may gain codes, so a message that speaks of a timeout outweighs a rejection.
+    pub(crate) fn of(code: i64, message: &str, table: &Codes) -> Self {
+        let in_doubt = || {
+            let message = message.to_ascii_lowercase();
+            DOUBTFUL.iter().any(|words| message.contains(words))
+        };
+        match table.iter().find(|(codes, _)| codes.contains(&code)) {
+            Some((_, Self::Rejected)) | None if in_doubt() => Self::Unknown,
+            Some((_, meaning)) => *meaning,
+            None => Self::Unlisted,
+        }
     }
 
     /// A status that leaves the outcome open, such as a 5xx, outweighs a refusal in the body.

@@ -79,7 +79,7 @@ impl Preset {
             Self::BinanceSpot => "https://api.binance.com",
             Self::BinanceSpotTestnet => "https://testnet.binance.vision",
             Self::BinanceUsdm => "https://fapi.binance.com",
-            Self::BinanceUsdmTestnet => "https://demo-fapi.binance.com",
+            Self::BinanceUsdmTestnet => "https://testnet.binancefuture.com",
             Self::Okx | Self::OkxDemo => "https://www.okx.com",
             Self::Bybit => "https://api.bybit.com",
             Self::BybitTestnet => "https://api-testnet.bybit.com",

@@ -38,6 +38,13 @@ impl Interval {
         }
     }
 
+    /// The lower end, but the allowance for drift stops growing at `max_age`. Real drift is far
+    /// smaller, and hours of allowance would put every stamp outside the receive window.
+    pub(super) fn stamp(self, now: Instant, max_age: Duration) -> SystemTime {
+        let age = now.saturating_duration_since(self.at);
+        UNIX_EPOCH + self.earliest + age - age.min(max_age) / DRIFT
+    }
+
     /// What both say. If they contradict each other the server has stepped, and `newer` counts.
     pub(super) fn narrowed_by(self, newer: Self) -> Self {
         let older = self.carried_to(newer.at);

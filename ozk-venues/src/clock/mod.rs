@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use crate::unpoisoned;
 use keeper::Keeper;
 pub use options::ClockOptions;
-use state::{SYNC_TIMEOUT, State};
+use state::{SYNC_TIMEOUT, State, TOO_OLD};
 pub(crate) use sync::Tasks;
 
 /// A server's clock, known as an interval and carried on the monotonic clock.
@@ -98,8 +98,11 @@ impl ServerClock {
 impl Clock for ServerClock {
     /// The earliest that the server's clock can read, or the local time until it is synced.
     fn now(&self) -> SystemTime {
-        self.bounds()
-            .map_or_else(|| self.0.options.local.now(), |bounds| *bounds.start())
+        let known = self.state().known;
+        match known {
+            Some(known) => known.interval.stamp(Instant::now(), TOO_OLD),
+            None => self.0.options.local.now(),
+        }
     }
 }
 

@@ -20,7 +20,7 @@ const SLEEP_SHOWS_AFTER: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub(super) struct State {
     pub(super) known: Option<Known>,
-    /// Counts the changes of `known`.
+    /// Counts the syncs that have ended.
     pub(super) version: u64,
     pub(super) failure: Option<(Instant, Error)>,
     /// The venue refused a stamp of this version, and no sync has ended since.
@@ -86,7 +86,6 @@ impl State {
             None => sample,
         };
         self.known = Some(Known { interval, local });
-        self.version += 1;
     }
 }
 

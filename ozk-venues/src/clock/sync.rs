@@ -147,6 +147,7 @@ impl ServerClock {
         }
         let failure = sample.as_ref().err().cloned();
         state.failure = failure.map(|error| (Instant::now(), error));
+        state.version += 1;
         state.refused = false;
         state.flight = None;
         drop(state);

@@ -78,8 +78,7 @@ fn failure_in(object: &Object<'_>) -> Option<(Meaning, Failure)> {
     let meaning = match &*message {
         "Duplicate order sent." => Meaning::Duplicate,
         "Unknown order sent." => Meaning::NotFound,
-        text if text.contains("status unknown") => Meaning::Unknown,
-        _ => Meaning::of(code, CODES),
+        message => Meaning::of(code, message, CODES),
     };
     Some((meaning, Failure { code, message }))
 }

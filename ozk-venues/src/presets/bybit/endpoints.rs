@@ -49,6 +49,7 @@ const TABLE: &[Endpoint<Cost>] = &[
     ("POST", "position/set-leverage",         Write,  PerSecond(10)),
     ("POST", "position/trading-stop",         Write,  PerSecond(10)),
     ("GET",  "account/wallet-balance",        Read,   PerSecond(50)),
+    ("GET",  "account/info",                  Read,   PerSecond(50)),
     ("GET",  "account/fee-rate",              Read,   PerSecond(5)),
     ("GET",  "user/query-api",                Read,   PerSecond(10)),
 ];

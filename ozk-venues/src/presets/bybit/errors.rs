@@ -39,8 +39,10 @@ const CODES: &Codes = &[
     (170_005..=170_005, Meaning::Limited),
     (170_007..=170_007, Meaning::Unknown),
     (170_032..=170_032, Meaning::Unknown),
+    (170_035..=170_035, Meaning::Unknown),
     (170_141..=170_141, Meaning::Duplicate),
     (170_146..=170_147, Meaning::Unknown),
+    (170_212..=170_212, Meaning::Unknown),
     (170_213..=170_213, Meaning::NotFound),
     (170_222..=170_222, Meaning::Limited),
     (170_234..=170_234, Meaning::Unknown),
@@ -69,7 +71,6 @@ pub(super) fn classify(reply: &Reply<'_>, time: &ServerTime<'_>) -> Verdict {
 fn judge(reply: &Reply<'_>, time: &ServerTime<'_>, bucket: Option<&'static str>) -> Verdict {
     let status = reply.status();
     let object = Object::parse(reply.body()).unwrap_or_default();
-    let read = |code| (code != 0).then(|| (Meaning::of(code, CODES), code));
     let failure = match object.number("retCode") {
         None if status == StatusCode::FORBIDDEN => {
             return meaning::blocked(Category::RateLimited, BAN);
@@ -79,13 +80,11 @@ fn judge(reply: &Reply<'_>, time: &ServerTime<'_>, bucket: Option<&'static str>)
             let items = Object::parse(object.raw("retExtInfo"))
                 .unwrap_or_default()
                 .list("list");
-            let items: Vec<_> = items
-                .iter()
-                .map(|item| read(item.number("code")?))
-                .collect();
+            let read = |item| meaning::failure_in(item, ["code", "msg"], CODES);
+            let items: Vec<_> = items.iter().map(read).collect();
             meaning::of_batch(&items)
         }
-        Some(code) => read(code),
+        Some(_) => meaning::failure_in(&object, ["retCode", "retMsg"], CODES),
     };
     let Some((meaning, code)) = failure else {
         return Verdict::of_status(status);

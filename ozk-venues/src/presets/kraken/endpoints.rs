@@ -59,7 +59,7 @@ const TABLE: &[Endpoint<Cost>] = &[
 pub(super) fn buckets() -> Vec<Bucket> {
     let per_account = [
         Bucket::decaying(CALLS, 15, 33, 100 * SECOND)
-            .tick(SECOND)
+            .tick(2 * SECOND)
             .reserve(1),
         // Kraken counts by pair, but a cancel does not name its pair.
         Bucket::decaying(TRADING, 60, 1, SECOND)

@@ -53,6 +53,7 @@ const TABLE: &[Endpoint<Cost>] = &[
     ("POST", "trade/order-algo",             Write,  Per2s(20)),
     ("POST", "trade/amend-algos",            Write,  Per2s(20)),
     ("POST", "trade/cancel-algos",           Cancel, Per2s(20)),
+    ("POST", "trade/cancel-advance-algos",   Cancel, Per2s(20)),
     ("GET",  "trade/order-algo",             Read,   Per2s(20)),
     ("GET",  "trade/orders-algo-pending",    Read,   Per2s(20)),
     ("GET",  "trade/orders-algo-history",    Read,   Per2s(20)),

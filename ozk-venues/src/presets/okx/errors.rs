@@ -16,7 +16,7 @@ const SUB_ACCOUNT_LIMIT: i64 = 50061;
 
 const CODES: &Codes = &[
     (50000..=50000, Meaning::Rejected),
-    (50001..=50001, Meaning::Busy),
+    (50001..=50001, Meaning::Unknown),
     (50002..=50002, Meaning::Rejected),
     (50004..=50004, Meaning::Unknown),
     (50011..=50011, Meaning::Limited),
@@ -33,6 +33,7 @@ const CODES: &Codes = &[
     (50100..=50119, Meaning::BadKey),
     (51016..=51016, Meaning::Duplicate),
     (51054..=51054, Meaning::Unknown),
+    (51113..=51113, Meaning::Limited),
     (51149..=51149, Meaning::Unknown),
     (51412..=51412, Meaning::Unknown),
     (51400..=51400, Meaning::NotFound),
@@ -49,29 +50,23 @@ pub(super) fn classify(reply: &Reply<'_>) -> Verdict {
             _ => meaning::foreign(status),
         };
     };
-    let read = |code| (Meaning::of(code, CODES), code);
     let has_items = code != 0 || !reply.call().method().is_safe();
-    let items = if has_items {
+    let mut items = if has_items {
         object.list("data")
     } else {
         Vec::new()
     };
-    let items: Vec<_> = items
-        .iter()
-        .filter_map(|item| item.number("sCode"))
-        .collect();
-    let items: Vec<_> = items
-        .into_iter()
-        .map(|code| (code != 0).then(|| read(code)))
-        .collect();
+    items.retain(|item| item.number("sCode").is_some());
+    let read = |item| meaning::failure_in(item, ["sCode", "sMsg"], CODES);
+    let items: Vec<_> = items.iter().map(read).collect();
     let some_succeeded = items.iter().any(Option::is_none);
 
     let failure = match code {
         0 => meaning::of_batch(&items),
         ALL_FAILED if !items.is_empty() && !some_succeeded => meaning::of_batch(&items),
         SOME_FAILED if some_succeeded => meaning::of_batch(&items),
-        _ if some_succeeded => Some((Meaning::Unknown, code)),
-        _ => Some(read(code)),
+        _ if some_succeeded || code == SOME_FAILED => Some((Meaning::Unknown, code)),
+        _ => meaning::failure_in(&object, ["code", "msg"], CODES),
     };
     let Some((meaning, code)) = failure else {
         return Verdict::of_status(status);
@@ -87,6 +82,8 @@ pub(super) fn classify(reply: &Reply<'_>) -> Verdict {
                 .verdict(status)
                 .pause(Pause::buckets([bucket]).lasting(WINDOW))
         }
+        // Only the 429 that is documented for it says that nothing was done.
+        Meaning::Busy if status.is_success() => Meaning::Unknown.verdict(status),
         _ => meaning.verdict(status),
     };
     verdict.venue_code(code)
