@@ -154,7 +154,13 @@ impl Limiter {
 
     /// Whether there is a bucket of this name.
     pub fn has_bucket(&self, name: &str) -> bool {
-        self.driver.buckets.iter().any(|bucket| bucket.name == name)
+        self.bucket(name).is_some()
+    }
+
+    /// The bucket of this name, as it was built. For its limit now, take a [`snapshot`](Self::snapshot).
+    pub fn bucket(&self, name: &str) -> Option<&Bucket> {
+        let mut buckets = self.driver.buckets.iter();
+        buckets.find(|bucket| bucket.name == name)
     }
 
     /// Whether any bucket is keyed by `scope`. If none is, claims need no such key.

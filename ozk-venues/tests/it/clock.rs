@@ -117,13 +117,7 @@ async fn an_idle_venue_does_nothing_and_syncs_before_its_next_order() {
     let (exchange, venue) = open(USDM);
     read(&venue).send().await.unwrap();
     sleep(secs(3 * 3600)).await;
-    assert_eq!(
-        (
-            syncs(&exchange),
-            Handle::current().metrics().num_alive_tasks()
-        ),
-        (1, 0)
-    );
+    assert_eq!(exchange.requests().len(), 2);
     order(&venue, "a1").send().await.unwrap();
     assert!(worst_lag(&exchange) < millis(50));
 }

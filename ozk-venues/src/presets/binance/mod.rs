@@ -5,6 +5,7 @@ mod errors;
 
 use std::time::Duration;
 
+use ozk_pipeline::ratelimit::BucketKind;
 use ozk_pipeline::sign::Signer;
 use ozk_pipeline::{
     Bucket, Call, Category, Error, Limiter, Pipeline, QuerySigner, Reply, Response, Result, Scope,
@@ -88,7 +89,7 @@ impl Dialect for Binance {
     fn usage_headers(&self, limiter: &Limiter) -> Vec<UsageHeader> {
         let present = LIMITS
             .iter()
-            .filter(|(bucket, ..)| limiter.has_bucket(bucket));
+            .filter(|(bucket, _, seconds, _)| has_window(limiter, bucket, *seconds));
         present
             .filter_map(|&(bucket, .., header)| Some(UsageHeader::used(header?, bucket)))
             .collect()
@@ -156,13 +157,21 @@ impl Binance {
         let limiter = pipeline.limiter();
         let mut result = Ok(());
         for (bucket, seconds, limit) in limits {
-            match bucket.filter(|bucket| limiter.has_bucket(bucket)) {
+            match bucket.filter(|bucket| has_window(limiter, bucket, seconds)) {
                 Some(bucket) => result = result.and(limiter.set_limit(bucket, limit)),
                 None => tracing::warn!(limit, seconds, "Binance lists a limit that has no bucket"),
             }
         }
         result
     }
+}
+
+/// A figure for one window says nothing of a bucket that was replaced with another.
+fn has_window(limiter: &Limiter, bucket: &str, seconds: u32) -> bool {
+    matches!(
+        limiter.bucket(bucket).map(Bucket::kind),
+        Some(BucketKind::Aligned(window) | BucketKind::Rolling(window)) if window == seconds * SECOND
+    )
 }
 
 /// The bucket of an entry of `rateLimits` if there is one, its window in seconds, and its limit.
