@@ -3,6 +3,8 @@
 
 mod builder;
 mod clock;
+#[cfg(feature = "config")]
+pub mod config;
 mod endpoint;
 mod json;
 mod meaning;

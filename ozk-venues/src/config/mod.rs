@@ -1,0 +1,119 @@
+//! A pipeline's or a venue's options, read from a TOML file.
+
+mod buckets;
+mod connections;
+mod document;
+mod field;
+mod file;
+mod limits;
+mod masking;
+mod policies;
+mod redis;
+mod signing;
+mod source;
+mod table;
+mod words;
+
+use std::path::Path;
+use std::{fmt, io};
+
+use ozk_pipeline::{Error, Masker, Pipeline, PipelineBuilder, Result};
+
+use self::document::{Document, decode, invalid};
+pub use self::source::Source;
+use crate::{ParamStyle, Preset, VenueBuilder};
+
+/// A config file that has been read, with the secrets that it points to.
+///
+/// The format is described in `docs/configuration.md`. An error names the line and the key,
+/// and never quotes a secret.
+///
+/// ```no_run
+/// use ozk_venues::config::Config;
+///
+/// let exchange = Config::load("desk.toml")?.build()?;
+/// # Ok::<(), ozk_venues::Error>(())
+/// ```
+#[must_use]
+pub struct Config {
+    builder: Builder,
+    preset: Option<Preset>,
+    param_style: ParamStyle,
+    masker: Masker,
+}
+
+enum Builder {
+    Venue(Box<VenueBuilder>),
+    Plain(Box<PipelineBuilder>),
+}
+
+impl Config {
+    /// Reads the file at `path`, and the variables and files that it names. Its paths start
+    /// from its own folder.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let in_file =
+            |cause: &dyn fmt::Display| invalid(format_args!("{}: {cause}", path.display()));
+        let bytes = source::read_file(path)
+            .map_err(|error| in_file(&format_args!("the file cannot be read: {error}")))?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        Self::parse(bytes, |source| source.read_from(folder))
+            .map_err(|error| in_file(&error.message()))
+    }
+
+    /// Like [`load`](Self::load), for a file in memory whose secrets come from elsewhere, such
+    /// as a vault. `read` answers [`NotFound`](io::ErrorKind::NotFound) for what it lacks.
+    pub fn parse(
+        file: impl AsRef<[u8]>,
+        read: impl Fn(Source<'_>) -> io::Result<Vec<u8>>,
+    ) -> Result<Self> {
+        let text = decode(file.as_ref()).map_err(|why| invalid(format_args!("the file {why}")))?;
+        file::read(&Document { text, read: &read })
+    }
+
+    /// The preset that `venue` names.
+    pub fn preset(&self) -> Option<Preset> {
+        self.preset
+    }
+
+    /// Where the parameters of a POST belong.
+    pub fn param_style(&self) -> ParamStyle {
+        self.param_style
+    }
+
+    /// The masker that the pipeline will have, to guard the application's log as well.
+    pub fn masker(&self) -> &Masker {
+        &self.masker
+    }
+
+    /// The pipeline, with all that any preset brings. It connects to nothing.
+    pub fn build(self) -> Result<Pipeline> {
+        self.into_pipeline()?.build()
+    }
+
+    /// Goes on in code, as with a hook or a classifier. What is set there wins over the file.
+    pub fn into_pipeline(self) -> Result<PipelineBuilder> {
+        match self.builder {
+            Builder::Venue(venue) => venue.into_pipeline(),
+            Builder::Plain(pipeline) => Ok(*pipeline),
+        }
+    }
+
+    /// Goes on towards a [`Venue`](crate::Venue), which also has the clock and the settler.
+    /// An error if the file names no `venue`.
+    pub fn into_venue(self) -> Result<VenueBuilder> {
+        match self.builder {
+            Builder::Venue(venue) => Ok(*venue),
+            Builder::Plain(_) => Err(Error::invalid_option("venue", "is not in the config file")),
+        }
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("preset", &self.preset)
+            .field("param_style", &self.param_style)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,116 @@
+use ozk_sim::{Dialect, Fault, PublicKey};
+use ozk_venues::Preset;
+
+use super::*;
+
+/// The dialect, a signed read, and an order with its content type.
+fn habits(preset: Preset) -> (Dialect, &'static str, &'static str, Option<&'static str>) {
+    let (json, form) = (
+        Some("application/json"),
+        Some("application/x-www-form-urlencoded"),
+    );
+    match preset
+        .name()
+        .trim_end_matches("-testnet")
+        .trim_end_matches("-demo")
+    {
+        "binance-spot" => (
+            Dialect::BinanceSpot,
+            "GET /api/v3/account",
+            "/api/v3/order",
+            None,
+        ),
+        "binance-usdm" => (
+            Dialect::BinanceUsdm,
+            "GET /fapi/v3/account",
+            "/fapi/v1/order",
+            None,
+        ),
+        "okx" => (
+            Dialect::Okx,
+            "GET /api/v5/account/balance ccy=BTC",
+            "/api/v5/trade/order",
+            json,
+        ),
+        "bybit" => (
+            Dialect::Bybit,
+            "GET /v5/account/wallet-balance a=b",
+            "/v5/order/create",
+            json,
+        ),
+        "kraken" => (
+            Dialect::Kraken,
+            "POST /0/private/Balance",
+            "/0/private/AddOrder",
+            form,
+        ),
+        other => panic!("no case for {other}"),
+    }
+}
+
+#[test]
+fn every_preset_reads_and_orders() {
+    for &preset in Preset::ALL {
+        let (dialect, read, path, content_type) = habits(preset);
+        let exchange = Exchange::builder().dialect(dialect);
+        let file = format!("venue = '{preset}'\n{CREDENTIALS}");
+        let desk = match dialect {
+            Dialect::Okx => Desk::at(
+                exchange.account_with_passphrase(KEY, SECRET, "pass phrase"),
+                &(file + "passphrase = { file = 'passphrase' }"),
+            ),
+            _ => Desk::at(exchange.account(KEY, SECRET), &file),
+        };
+        desk.write("passphrase", "pass phrase\n");
+        desk.call(&format!("--signed {read}"))
+            .expect(json!({"ok": true}));
+
+        let order = format!("--signed POST {path} price=0.10 note=a=\"b\"&c");
+        desk.call(&order).expect(json!({"ok": true}));
+        let (request, placed) = (
+            desk.exchange.requests().pop().unwrap(),
+            &desk.exchange.orders()[0],
+        );
+        assert_eq!(request.header("content-type"), content_type, "{preset}");
+        assert_eq!(
+            (placed.param("price"), placed.param("note")),
+            (Some("0.10"), Some("a=\"b\"&c"))
+        );
+
+        desk.exchange.script(path, [Fault::status_unknown()]);
+        let unknown = json!({"ok": false, "outcome": "unknown", "transient": false, "attempts": 1});
+        desk.call(&order).expect(unknown);
+    }
+}
+
+#[test]
+fn a_key_file_decides_the_algorithm() {
+    let keys = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../ozk-sign/tests/it/keys");
+    let read = |name: String| fs::read_to_string(keys.join(name)).unwrap();
+    for (kind, venue) in [
+        ("rsa", ""),
+        ("ed25519", ""),
+        ("ed25519", "venue = 'binance-usdm'\n"),
+    ] {
+        let public = PublicKey::from_pem(read(format!("{kind}-public.pem"))).unwrap();
+        let file = CREDENTIALS.replace("env = 'SECRET'", "file = 'key.pem'");
+        let exchange = Exchange::builder().account_with_public_key(KEY, public);
+        let desk = Desk::at(exchange, &[venue, &file].concat());
+        let pem = read(format!("{kind}.pem")).replace('\n', "\r\n");
+        desk.write("key.pem", format!("\u{feff}{pem}"));
+        desk.call("--signed GET /fapi/v3/account")
+            .expect(json!({"ok": true}));
+    }
+}
+
+#[test]
+fn the_weight_flag_beats_the_presets() {
+    let bucket = "[[buckets]]\nname = 'weight'\nlimit = 4";
+    let desk = Desk::new(&["venue = 'binance-usdm'\n", CREDENTIALS, bucket].concat());
+    let too_large = json!({"code": "http.rate_limit.weight_too_large", "outcome": "not_sent"});
+    desk.call("--signed GET /fapi/v3/account")
+        .expect(too_large.clone());
+    desk.call("--weight 5 GET /fapi/v1/time").expect(too_large);
+    desk.call("--weight 4 GET /fapi/v1/depth symbol=BTCUSDT limit=1000")
+        .expect(json!({"ok": true}));
+}
