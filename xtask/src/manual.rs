@@ -23,6 +23,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     architecture: "docs/architecture.md",
+    configuration: "docs/configuration.md",
     connections: "docs/connections.md",
     differences: "docs/differences.md",
     errors: "docs/errors.md",
