@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::workspace::{libraries, step};
 
 /// Packages outside the workspace, which have dependencies that nothing else needs.
-const OUTSIDERS: &[&str] = &["fuzz/Cargo.toml"];
+const OUTSIDERS: &[&str] = &["fuzz/Cargo.toml", "xtask/bench/Cargo.toml"];
 
 pub(crate) fn run() -> Result<()> {
     step("fmt --all --check")?;
