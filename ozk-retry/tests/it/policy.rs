@@ -97,3 +97,9 @@ fn invalid_options_are_named() {
         assert!(error.message().contains(option), "{error}");
     }
 }
+
+#[test]
+fn a_policy_prints_its_schedule() {
+    let text = format!("{:?}", RetryPolicy::none());
+    assert!(text.starts_with("RetryPolicy { max_attempts: 1, backoff: Exponential,"));
+}

@@ -179,3 +179,12 @@ async fn a_budget_caps_the_load_of_an_outage_and_refills() {
         tokio::time::advance(ms(100)).await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_budgets_window_slides_for_as_long_as_it_lives() {
+    let budget = RetryBudget::new(0.0, 3, ms(10_000)).unwrap();
+    for second in 0..200 {
+        assert_eq!(budget.try_withdraw(), second % 10 < 3, "{second}");
+        tokio::time::advance(ms(1000)).await;
+    }
+}
