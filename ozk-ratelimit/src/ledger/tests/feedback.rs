@@ -156,3 +156,11 @@ fn a_reading_fails_a_waiter_that_can_no_longer_make_it() {
     ledger.report(id, "b", Usage::Used(10)).unwrap();
     assert!(ledger.refused(waiter).is_some());
 }
+
+#[test]
+fn a_reading_of_just_what_is_in_flight_does_not_raise_a_level() {
+    let mut ledger = ledger([Bucket::decaying("b", 100, 1, ms(1000))]);
+    let _in_flight = ledger.take(&weight(5));
+    ledger.spend_reading(&weight(1), 6);
+    assert_eq!(ledger.used(), 6);
+}

@@ -152,6 +152,7 @@ fn a_day_bucket_keeps_about_a_thousand_entries() {
     }
     assert_eq!(ledger.used(), 200_000);
     for (_, tally) in &ledger.tallies.all {
+        assert_eq!(tally.cells.len(), 1);
         let Meter::Window(window) = &tally.cells[0].meter else {
             panic!()
         };

@@ -1,3 +1,4 @@
+use super::super::rule::{Lane, Rule};
 use super::*;
 use crate::{Pause, code};
 
@@ -88,6 +89,22 @@ fn a_pause_fails_the_waiters_that_cannot_outwait_it_and_frees_the_earmarks_of_th
 }
 
 #[test]
+fn a_paused_waiter_gives_up_its_earmark_in_other_buckets() {
+    for by_key in [false, true] {
+        let mut ledger = ledger([
+            Bucket::in_flight("orders", 1).named_only(),
+            Bucket::in_flight("ip", 2),
+        ]);
+        let order = Claim::new().cost("orders", 1);
+        let first = ledger.take(&order);
+        let [_, read] = [order, Claim::new()].map(|claim| ledger.queue(&claim));
+        let pause = Pause::buckets(["orders"]);
+        ledger.pause(&pause, by_key.then_some(first)).unwrap();
+        assert!(ledger.admitted(read));
+    }
+}
+
+#[test]
 fn a_new_limit_keeps_what_is_spent() {
     let mut ledger = ledger([Bucket::new("b", 10, WINDOW).reserve(1)]);
     ledger.spend(&weight(8));
@@ -121,6 +138,15 @@ fn a_lane_of_a_level_decays_in_proportion_to_its_size() {
     ledger.set_limit("b", 20).unwrap();
     ledger.spend(&weight(10));
     assert_eq!(ledger.wait_for(&weight(1)), Some(1335));
+}
+
+#[test]
+fn a_local_share_cuts_both_the_limit_and_the_decay() {
+    let mut rule = Rule::new(Bucket::decaying("b", 100, 8, ms(1000))).unwrap();
+    let whole_rate = rule.rate(Lane::Whole);
+    rule.set_share(25);
+    assert_eq!(rule.capacity(Lane::Whole), 25);
+    assert_eq!(rule.rate(Lane::Whole), whole_rate / 4.0);
 }
 
 #[test]

@@ -52,6 +52,18 @@ fn an_urgent_request_below_the_floor_keeps_its_earmark() {
 }
 
 #[test]
+fn earmarks_ahead_count_towards_the_floor() {
+    let mut ledger = ledger([
+        Bucket::new("b", 10, WINDOW).floor(2),
+        Bucket::in_flight("slot", 1).named_only(),
+    ]);
+    let _holds_the_slot = ledger.take(&urgent(4).cost("slot", 1));
+    ledger.queue(&urgent(3).cost("slot", 1));
+    ledger.queue(&urgent(4));
+    assert!(ledger.fits(&weight(2)));
+}
+
+#[test]
 fn a_wait_fails_as_soon_as_it_is_known_to_be_too_long() {
     let mut ledger = ledger([Bucket::new("b", 1, WINDOW)]);
     let id = ledger.take(&weight(1));
@@ -85,6 +97,27 @@ fn a_waiter_past_its_deadline_is_never_admitted() {
     ledger.at(101).end(id, Ending::Answered);
     assert!(ledger.refused(unpolled).is_some());
     assert_eq!(ledger.used(), 0);
+}
+
+#[test]
+fn room_that_comes_after_a_waiters_deadline_is_not_given_to_it() {
+    let mut ledger = ledger([Bucket::in_flight("b", 1)]);
+    let id = ledger.take(&weight(1));
+    let unpolled = ledger.queue_for(&weight(1), 100);
+    ledger.at(101).end(id, Ending::Answered);
+    assert!(ledger.refused(unpolled).is_some());
+    assert_eq!(ledger.used(), 0);
+}
+
+#[test]
+fn a_refusal_behind_a_request_in_flight_names_the_bucket_and_the_least_wait() {
+    let mut ledger = ledger([Bucket::new("b", 10, WINDOW)]);
+    let id = ledger.take(&weight(6));
+    let error = ledger.attempt(&weight(8)).unwrap_err();
+    assert!(error.message().contains("`b`"), "{error}");
+    ledger.end(id, Ending::Answered);
+    let _in_flight = ledger.take(&weight(4));
+    assert_eq!(ledger.wait_for(&weight(8)), Some(1026));
 }
 
 #[test]
@@ -164,4 +197,22 @@ fn serving_a_waiter_looks_at_a_few_others_however_many_wait() {
         ledger.end(id, Ending::Answered);
     }
     assert!(ledger.queue.looks < 2000 * 8, "{}", ledger.queue.looks);
+}
+
+#[test]
+fn a_queue_that_two_buckets_stop_in_turn_does_not_move_between_them() {
+    let names = ["left", "right"];
+    let mut ledger = ledger(names.map(|name| Bucket::in_flight(name, 1000).named_only()));
+    let hog = |turn: usize| urgent(0).cost(names[turn % 2], 1000);
+    let mut hogging = ledger.take(&hog(0));
+    let both = Claim::new().cost("left", 1).cost("right", 1);
+    let waiters: Vec<_> = (0..500).map(|_| ledger.queue(&both)).collect();
+    for turn in 1..=50 {
+        let next = ledger.take(&hog(turn));
+        ledger.end(std::mem::replace(&mut hogging, next), Ending::Answered);
+    }
+    let looks = ledger.queue.looks;
+    assert!((500..2000).contains(&looks), "{looks}");
+    ledger.end(hogging, Ending::Answered);
+    assert!(waiters.into_iter().all(|id| ledger.admitted(id)));
 }
