@@ -1,5 +1,7 @@
 //! What the targets share.
 
+use std::sync::Mutex;
+
 use ozk_mask::{MASKING_FAILED, Masker};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -23,8 +25,7 @@ impl MaskCase {
         if secret.contains('*') || MASKING_FAILED.contains(secret) || secret.len() > 200 {
             return None;
         }
-        let masker = Masker::new();
-        masker.register(secret).ok()?;
+        let masker = masker_knowing(secret)?;
 
         let quoted = serde_json::to_string(secret).ok()?;
         let mut text = String::new();
@@ -54,4 +55,16 @@ impl MaskCase {
             self.secret
         );
     }
+}
+
+/// The last masker is kept, because most inputs have the last one's secret.
+fn masker_knowing(secret: &str) -> Option<Masker> {
+    static LAST: Mutex<Option<(String, Masker)>> = Mutex::new(None);
+    let mut last = LAST.lock().unwrap();
+    if last.as_ref().is_none_or(|(known, _)| known != secret) {
+        let masker = Masker::new();
+        masker.register(secret).ok()?;
+        *last = Some((secret.to_owned(), masker));
+    }
+    last.as_ref().map(|(_, masker)| masker.clone())
 }
