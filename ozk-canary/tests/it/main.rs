@@ -1,14 +1,14 @@
 //! The check goes red where it must, and touches nothing that the pipeline shares.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ozk_canary::Canary;
 use ozk_pipeline::http::HeaderMap;
 use ozk_pipeline::sign::{Signed, Signer, Stamp, Unsigned};
 use ozk_pipeline::{
-    Attempt, BoxFuture, Bucket, Call, Error, Hook, Limiter, Pipeline, PipelineBuilder, QuerySigner,
+    BoxFuture, Bucket, Call, Error, Hook, Limiter, Pipeline, PipelineBuilder, QuerySigner,
     Response, Result, Secret, Token,
 };
 
@@ -142,12 +142,8 @@ async fn the_limiter_the_token_source_and_the_connector_are_left_alone() {
 #[test]
 fn every_failure_path_is_reached() {
     #[derive(Default)]
-    struct Codes(std::sync::Mutex<Vec<String>>, AtomicU32);
+    struct Codes(Mutex<Vec<String>>);
     impl Hook for Codes {
-        fn before_sign(&self, attempt: &mut Attempt<'_>) -> Result<()> {
-            self.1.fetch_max(attempt.number(), Relaxed);
-            Ok(())
-        }
         fn after_attempt(&self, _: &Call, result: Result<&Response, &Error>) {
             let code = result.err().map_or("ok", Error::code);
             self.0.lock().unwrap().push(code.to_owned());
@@ -162,6 +158,8 @@ fn every_failure_path_is_reached() {
         .unwrap();
 
     let mut seen = codes.0.lock().unwrap().clone();
+    // Three attempts in each of three encodings, though a POST is not retried by default.
+    assert_eq!(seen.iter().filter(|code| code.ends_with("503")).count(), 9);
     seen.sort();
     seen.dedup();
     let expected = "http.attempt_timeout http.cancelled http.network \
@@ -169,7 +167,6 @@ fn every_failure_path_is_reached() {
         http.status.302 http.status.400 http.status.401 http.status.409 http.status.418 \
         http.status.429 http.status.500 http.status.503 http.timeout ok";
     assert_eq!(seen.join(" "), expected);
-    assert_eq!(codes.1.load(Relaxed), 3);
 }
 
 #[test]
