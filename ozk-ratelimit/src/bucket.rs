@@ -20,7 +20,7 @@ impl Scope {
 /// How a [`Bucket`] frees what was spent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Kind {
+pub enum BucketKind {
     /// [`Bucket::new`], with its window.
     Rolling(Duration),
     /// [`Bucket::aligned`], with its window.
@@ -56,7 +56,7 @@ pub enum Kind {
 pub struct Bucket {
     pub(crate) name: Cow<'static, str>,
     pub(crate) limit: u32,
-    pub(crate) kind: Kind,
+    pub(crate) kind: BucketKind,
     pub(crate) tick: Duration,
     pub(crate) reserve: u32,
     pub(crate) floor: u32,
@@ -67,7 +67,7 @@ pub struct Bucket {
 impl Bucket {
     /// At most `limit` in any `window`. Safe for both fixed and sliding windows.
     pub fn new(name: impl Into<Cow<'static, str>>, limit: u32, window: Duration) -> Self {
-        Self::of_kind(name.into(), limit, Kind::Rolling(window))
+        Self::of_kind(name.into(), limit, BucketKind::Rolling(window))
     }
 
     /// At most `limit` in each `window` of the server's clock, counted from the Unix epoch.
@@ -75,7 +75,7 @@ impl Bucket {
     /// It acts as a rolling bucket until
     /// [`set_server_time`](crate::Limiter::set_server_time) is called.
     pub fn aligned(name: impl Into<Cow<'static, str>>, limit: u32, window: Duration) -> Self {
-        Self::of_kind(name.into(), limit, Kind::Aligned(window))
+        Self::of_kind(name.into(), limit, BucketKind::Aligned(window))
     }
 
     /// A counter capped at `limit` that falls steadily, by `amount` in each `per`.
@@ -88,7 +88,7 @@ impl Bucket {
         amount: u32,
         per: Duration,
     ) -> Self {
-        Self::of_kind(name.into(), limit, Kind::Decaying { amount, per })
+        Self::of_kind(name.into(), limit, BucketKind::Decaying { amount, per })
     }
 
     /// At most `limit` requests at a time. Each costs 1, whatever its weight.
@@ -96,10 +96,10 @@ impl Bucket {
     /// A request that was written and never answered keeps its slot until two seconds after
     /// its [deadline](crate::Permit::deadline), since it may still be on its way.
     pub fn in_flight(name: impl Into<Cow<'static, str>>, limit: u32) -> Self {
-        Self::of_kind(name.into(), limit, Kind::InFlight)
+        Self::of_kind(name.into(), limit, BucketKind::InFlight)
     }
 
-    fn of_kind(name: Cow<'static, str>, limit: u32, kind: Kind) -> Self {
+    fn of_kind(name: Cow<'static, str>, limit: u32, kind: BucketKind) -> Self {
         Self {
             name,
             limit,
@@ -156,7 +156,7 @@ impl Bucket {
     }
 
     /// Its kind, with the window or the rate of decay.
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> BucketKind {
         self.kind
     }
 
@@ -176,7 +176,7 @@ impl Bucket {
     }
 
     /// Whether it counts separately [`per`](Self::per) key of `scope`.
-    pub fn is_per(&self, scope: Scope) -> bool {
+    pub fn is_keyed_by(&self, scope: Scope) -> bool {
         self.scopes[scope as usize]
     }
 

@@ -17,7 +17,7 @@ mod waiter;
 
 #[cfg(feature = "redis")]
 pub use self::redis::Redis;
-pub use bucket::{Bucket, Kind as BucketKind, Scope};
+pub use bucket::{Bucket, BucketKind, Scope};
 pub use builder::LimiterBuilder;
 pub use claim::{Claim, Patience, Priority};
 pub use limiter::Limiter;

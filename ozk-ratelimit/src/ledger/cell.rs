@@ -6,7 +6,7 @@ use super::line::Line;
 use super::rule::{Lane, Rule, Trust};
 use super::time::{Nanos, ServerClock};
 use super::window::Window;
-use crate::bucket::Kind;
+use crate::bucket::BucketKind;
 
 #[derive(Debug)]
 pub(crate) enum Meter {
@@ -47,15 +47,15 @@ pub(crate) struct Cell {
 impl Cell {
     pub(crate) fn new(rule: &Rule, lane: Lane) -> Self {
         let meter = match rule.bucket.kind {
-            Kind::Rolling(_) | Kind::Aligned(_) => {
+            BucketKind::Rolling(_) | BucketKind::Aligned(_) => {
                 let mut window = Window::default();
                 if !rule.bucket.is_keyed() {
                     window.reserve(rule.bucket.limit);
                 }
                 Meter::Window(window)
             }
-            Kind::Decaying { .. } => Meter::Level(Level::new(rule.rate(lane))),
-            Kind::InFlight => Meter::None,
+            BucketKind::Decaying { .. } => Meter::Level(Level::new(rule.rate(lane))),
+            BucketKind::InFlight => Meter::None,
         };
         Self {
             in_flight: 0,

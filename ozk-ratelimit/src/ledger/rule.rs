@@ -5,7 +5,7 @@ use std::time::Duration;
 use ozk_core::Result;
 
 use super::time::{FOREVER, Nanos, ServerClock, nanos, stretched};
-use crate::bucket::Kind;
+use crate::bucket::BucketKind;
 use crate::{Bucket, Claim, errors};
 
 /// Release times are rounded up to this many in a window, which bounds a bucket's memory.
@@ -59,7 +59,7 @@ impl Rule {
 
         let (mut window, mut rate, mut step) = (0, 0.0, 0);
         match bucket.kind {
-            Kind::Rolling(length) | Kind::Aligned(length) => {
+            BucketKind::Rolling(length) | BucketKind::Aligned(length) => {
                 require(
                     sane(length),
                     "window",
@@ -67,7 +67,7 @@ impl Rule {
                 )?;
                 window = nanos(length);
             }
-            Kind::Decaying { amount, per } => {
+            BucketKind::Decaying { amount, per } => {
                 let drain = per
                     .checked_mul(bucket.limit)
                     .and_then(|all| all.checked_div(amount));
@@ -78,7 +78,7 @@ impl Rule {
                 let decay = (bucket.tick.as_nanos() * u128::from(amount)).div_ceil(per.as_nanos());
                 step = i64::try_from(decay).unwrap_or(i64::MAX);
             }
-            Kind::InFlight => {}
+            BucketKind::InFlight => {}
         }
         require(
             bucket.tick.is_zero() || step > 0,
@@ -173,7 +173,7 @@ impl Rule {
         i64::from(match claim.cost_in(&self.bucket.name) {
             Some(named) => named,
             None if self.bucket.named_only => 0,
-            None if matches!(self.bucket.kind, Kind::InFlight) => 1,
+            None if matches!(self.bucket.kind, BucketKind::InFlight) => 1,
             None => claim.weight.unwrap_or(default_weight),
         })
     }
@@ -197,7 +197,7 @@ impl Rule {
         now: Nanos,
         clock: Option<&ServerClock>,
     ) -> Option<Trust> {
-        if self.bucket.kind == Kind::InFlight {
+        if self.bucket.kind == BucketKind::InFlight {
             return None;
         }
         let sharp =
@@ -214,6 +214,6 @@ impl Rule {
 
     #[inline]
     fn aligned_by<'a>(&self, clock: Option<&'a ServerClock>) -> Option<&'a ServerClock> {
-        clock.filter(|_| matches!(self.bucket.kind, Kind::Aligned(_)))
+        clock.filter(|_| matches!(self.bucket.kind, BucketKind::Aligned(_)))
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::Bucket;
-use crate::bucket::Kind;
+use crate::bucket::BucketKind;
 use crate::ledger::fleet::{
     Answer, Batch, BookState, CellState, Decision, Lane, News, Outcome, Place, Trust,
 };
@@ -224,19 +224,19 @@ fn cell_key(prefix: &str, bucket: &Bucket, place: &Place) -> String {
 
 fn kind(bucket: &Bucket) -> &'static str {
     match bucket.kind {
-        Kind::Rolling(_) => "rolling",
-        Kind::Aligned(_) => "aligned",
-        Kind::Decaying { .. } => "decaying",
-        Kind::InFlight => "in_flight",
+        BucketKind::Rolling(_) => "rolling",
+        BucketKind::Aligned(_) => "aligned",
+        BucketKind::Decaying { .. } => "decaying",
+        BucketKind::InFlight => "in_flight",
     }
 }
 
 /// All that processes must agree on, apart from the limit.
 fn shape(bucket: &Bucket) -> String {
     let (amount, period) = match bucket.kind {
-        Kind::Rolling(window) | Kind::Aligned(window) => (0, nanos(window)),
-        Kind::Decaying { amount, per } => (amount, nanos(per)),
-        Kind::InFlight => (0, 0),
+        BucketKind::Rolling(window) | BucketKind::Aligned(window) => (0, nanos(window)),
+        BucketKind::Decaying { amount, per } => (amount, nanos(per)),
+        BucketKind::InFlight => (0, 0),
     };
     json!([
         kind(bucket),

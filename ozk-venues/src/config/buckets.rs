@@ -82,7 +82,7 @@ fn bucket(table: &Table<'_>, name: &str, old: Option<&Bucket>) -> Result<Bucket>
 
     let scopes = table.read("per", |list| list.list_of(|scope| scope.choice(SCOPES)))?;
     for &(_, scope) in SCOPES {
-        let inherited = old.is_some_and(|old| old.is_per(scope));
+        let inherited = old.is_some_and(|old| old.is_keyed_by(scope));
         if (scopes.as_ref()).map_or(inherited, |scopes| scopes.contains(&scope)) {
             it = it.per(scope);
         }
