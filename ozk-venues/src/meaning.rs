@@ -66,14 +66,16 @@ impl Meaning {
             by_status
         };
         let refused = |category| Verdict::failure(category, refusal);
+        let is_limit = matches!(status.as_u16(), 418 | 429);
         match self {
+            Self::Unknown if is_limit => Verdict::failure(Category::RateLimited, Outcome::Unknown),
             Self::Unknown => Verdict::failure(Category::Unavailable, Outcome::Unknown),
             Self::Unlisted if status.is_success() => {
                 Verdict::failure(Category::Unexpected, Outcome::Unknown)
             }
             Self::Limited => refused(Category::RateLimited),
             Self::Busy => refused(Category::Unavailable),
-            _ if matches!(status.as_u16(), 418 | 429) => Verdict::of_status(status),
+            _ if is_limit => Verdict::of_status(status),
             Self::Unlisted => Verdict::of_status(status),
             Self::BadStamp => refused(Category::Timeout).code(code::STAMP_REFUSED),
             _ if refusal == Outcome::Unknown => Verdict::of_status(status),
@@ -102,6 +104,14 @@ pub(crate) fn of_batch<C: Clone>(items: &[Option<(Meaning, C)>]) -> Option<(Mean
         items.iter().all(Option::is_some).then_some(())?;
         first(|meaning| meaning == Meaning::Limited).or_else(|| first(|_| true))
     })
+}
+
+/// For a body that reports success. A status that says otherwise cannot make that a refusal.
+pub(crate) fn success(status: StatusCode) -> Verdict {
+    if status.is_success() {
+        return Verdict::success();
+    }
+    Meaning::Unknown.verdict(status)
 }
 
 /// For a body that is not in the venue's format, such as a proxy's page inside a 200.

@@ -5,6 +5,10 @@ mod call;
 mod clock;
 #[cfg(feature = "config")]
 mod config;
+mod costs;
+mod keys;
 mod presets;
+mod replies;
 mod settle;
 mod support;
+mod telegram;

@@ -16,6 +16,9 @@ const LARGEST_ERROR: usize = 2048;
 
 const TOO_MANY_ORDERS: i64 = -1015;
 const OVERLOADED: i64 = -1008;
+/// Spot's cancel-replace. Futures use these numbers for plain rejections.
+const HALF_REPLACED: i64 = -2021;
+const NOT_REPLACED: i64 = -2022;
 
 const CODES: &Codes = &[
     (-1001..=-1000, Meaning::Unknown),
@@ -66,7 +69,9 @@ pub(super) fn classify(binance: Binance, reply: &Reply<'_>, time: &ServerTime<'_
         None if status == StatusCode::FORBIDDEN => {
             meaning::blocked(Category::RateLimited, FIREWALL_PAUSE)
         }
-        None if status == StatusCode::TOO_MANY_REQUESTS => out_of_weight(status, time),
+        None if status == StatusCode::TOO_MANY_REQUESTS => {
+            out_of_weight(Verdict::of_status(status), time)
+        }
         None => Verdict::of_status(status),
     }
 }
@@ -98,8 +103,14 @@ fn judge(
     if binance == Binance::Usdm && status == StatusCode::SERVICE_UNAVAILABLE && nothing_done {
         return Verdict::failure(Category::Unavailable, Outcome::Refused);
     }
-    let verdict = meaning.verdict(status);
-    if meaning != Meaning::Limited {
+    let is_limit = meaning == Meaning::Limited || status == StatusCode::TOO_MANY_REQUESTS;
+    let is_replace = binance == Binance::Spot && matches!(*code, HALF_REPLACED | NOT_REPLACED);
+    let verdict = match (is_replace && *code == HALF_REPLACED, is_limit) {
+        (true, true) => Verdict::failure(Category::RateLimited, Outcome::Unknown),
+        (true, false) => Verdict::failure(Category::Conflict, Outcome::Unknown),
+        (false, _) => meaning.verdict(status),
+    };
+    if !is_limit {
         return verdict;
     }
     if let Some((_, end)) = message.split_once("banned until ") {
@@ -116,8 +127,8 @@ fn judge(
     if status == StatusCode::IM_A_TEAPOT {
         return verdict;
     }
-    if *code != TOO_MANY_ORDERS {
-        return out_of_weight(status, time);
+    if *code != TOO_MANY_ORDERS && !is_replace {
+        return out_of_weight(verdict, time);
     }
     // Every order pays into this bucket, and no cancel does. Fills lower spot's count for
     // the day, so that too is tried again within a minute.
@@ -127,7 +138,6 @@ fn judge(
 }
 
 /// Futures send no `Retry-After`, and pressing on before the minute ends earns a ban.
-fn out_of_weight(status: StatusCode, time: &ServerTime<'_>) -> Verdict {
-    let pause = Pause::all().lasting(time.rest_of_window(60));
-    Meaning::Limited.verdict(status).pause(pause)
+fn out_of_weight(verdict: Verdict, time: &ServerTime<'_>) -> Verdict {
+    verdict.pause(Pause::all().lasting(time.rest_of_window(60)))
 }

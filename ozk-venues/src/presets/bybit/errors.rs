@@ -87,7 +87,7 @@ fn judge(reply: &Reply<'_>, time: &ServerTime<'_>, bucket: Option<&'static str>)
         Some(_) => meaning::failure_in(&object, ["retCode", "retMsg"], CODES),
     };
     let Some((meaning, code)) = failure else {
-        return Verdict::of_status(status);
+        return meaning::success(status);
     };
     let verdict = meaning.verdict(status).venue_code(code);
     if meaning != Meaning::Limited {

@@ -79,7 +79,7 @@ pub(super) fn classify(reply: &Reply<'_>, time: &ServerTime<'_>) -> Verdict {
         }
     }
     let Some((meaning, error)) = meaning::of_batch(&errors) else {
-        return Verdict::of_status(status);
+        return meaning::success(status);
     };
     let verdict = meaning
         .verdict(status)

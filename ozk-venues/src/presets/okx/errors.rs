@@ -69,7 +69,7 @@ pub(super) fn classify(reply: &Reply<'_>) -> Verdict {
         _ => meaning::failure_in(&object, ["code", "msg"], CODES),
     };
     let Some((meaning, code)) = failure else {
-        return Verdict::of_status(status);
+        return meaning::success(status);
     };
     let verdict = match meaning {
         Meaning::Limited => {
