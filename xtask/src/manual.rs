@@ -33,6 +33,7 @@ pages! {
     masking: "docs/masking.md",
     rate_limits: "docs/rate-limits.md",
     signing: "docs/signing.md",
+    venues: "docs/venues.md",
     testing: "docs/testing.md",
 }
 
