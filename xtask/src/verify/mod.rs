@@ -17,10 +17,11 @@ use self::report::Report;
 type Suite = fn() -> Result<Report>;
 
 const GOLDEN_VECTORS: &str = "golden vectors";
+const CANARY: &str = "canary";
 
 const SUITES: &[(&str, Suite)] = &[
     (GOLDEN_VECTORS, vectors::run),
-    ("canary", canary::run),
+    (CANARY, canary::run),
     ("stage order", order::run),
     ("dependency budget", budget::run),
 ];
@@ -30,12 +31,17 @@ pub(crate) struct Options {
     /// Run only this file's vectors; its format is that of vectors/signing.json
     #[arg(long, value_name = "FILE")]
     vectors: Option<PathBuf>,
+
+    /// Run only the canary check, on this config file; nothing is sent
+    #[arg(long, value_name = "FILE", conflicts_with = "vectors")]
+    config: Option<PathBuf>,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let results = match &options.vectors {
-        Some(file) => vec![(GOLDEN_VECTORS, vectors::run_file(file))],
-        None => SUITES
+    let results = match (&options.vectors, &options.config) {
+        (Some(file), _) => vec![(GOLDEN_VECTORS, vectors::run_file(file))],
+        (_, Some(file)) => vec![(CANARY, canary::run_file(file))],
+        (None, None) => SUITES
             .iter()
             .map(|&(name, suite)| (name, suite()))
             .collect(),

@@ -1,5 +1,6 @@
 //! Canary secrets, sought wherever one could show.
 
+mod config;
 mod keys;
 mod pipelines;
 mod presets;
@@ -8,6 +9,7 @@ mod wire;
 
 use anyhow::{Result, ensure};
 
+pub(super) use self::config::run_file;
 use super::Report;
 
 /// Made of characters that no encoding changes, so that one search finds every form.
@@ -22,6 +24,7 @@ pub(super) fn run() -> Result<Report> {
     let mut report = Report::default();
     pipelines::check(&mut report)?;
     presets::check(&mut report);
+    config::check(&mut report);
     wire::check(&mut report);
     printing::check(&mut report)?;
     let proof = is_clean(&format!("{:?}", ESCAPED_SECRET.to_lowercase()));
