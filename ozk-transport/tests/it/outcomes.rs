@@ -179,6 +179,20 @@ async fn a_task_that_wakes_late_does_not_finish_a_stalled_write() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_task_that_wakes_late_does_not_finish_an_upload() {
+    let mut net = scripted();
+    let (mut connection, mut peer) = net.dial().await;
+    connection.write_before(Instant::now() + secs(1));
+    let piece = sleep(secs(1)).map(|()| io::Result::Ok(bytes::Bytes::from("end")));
+    let mut sending = connection.send(post(Body::from_stream(piece.into_stream())));
+    assert!((&mut sending).now_or_never().is_none());
+    sleep(secs(2)).await;
+    let result = sending.now_or_never().expect("an end");
+    assert_failure(result, code::ATTEMPT_TIMEOUT, Unknown);
+    assert!(!read_rest(&mut peer).await.contains("end"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_task_that_wakes_late_starts_no_write_and_loses_no_reply() {
     let mut net = scripted();
     let (mut connection, mut peer) = net.dial().await;

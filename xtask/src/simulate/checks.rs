@@ -233,9 +233,9 @@ impl<'a> Evidence<'a> {
         let written = signing.written?;
         let is_paused =
             |pause: &std::ops::Range<_>| pause.start < signing.at && signing.at < pause.end;
-        let wrong_stamp = request
-            .stamp()
-            .is_some_and(|stamp| stamp > signing.stamp || stamp + TICK <= signing.stamp);
+        let wrong_stamp = request.stamp().is_some_and(|stamp| {
+            stamp > *signing.good_stamps.end() || stamp + TICK <= *signing.good_stamps.start()
+        });
         Some(match request.verdict() {
             Verdict::BadSignature | Verdict::BadKey => {
                 (Check::BadSignature, "is not what was signed")

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
@@ -88,8 +88,9 @@ pub(super) enum Settled {
 /// One request, about to be stamped.
 pub(super) struct Signing {
     pub(super) at: Instant,
-    /// The earliest that the server's clock can read, or without that the wall clock.
-    pub(super) stamp: SystemTime,
+    /// From the earliest that the server's clock can read, to what it does read. Without a
+    /// synced clock, the wall clock.
+    pub(super) good_stamps: RangeInclusive<SystemTime>,
     /// Whether the exchange's clock lay within the client's bounds for it, if it had any.
     pub(super) clock_is_right: bool,
     /// When its last byte had been written, which is before it crosses the network.

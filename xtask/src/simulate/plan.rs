@@ -120,7 +120,7 @@ impl Plan {
             .weight_limits([limit(self.weight)])
             .order_limits([limit(self.orders)])
             .clock_start(UNIX_EPOCH + millis(1_700_000_000_000..=1_800_000_000_000))
-            .clock_drift_ppm(fastrand::i32(-200..=200))
+            .clock_drift_ppm(fastrand::i32(-100..=100))
             .latency(self.latency)
             .jitter(self.jitter)
             .seed(fastrand::u64(..))

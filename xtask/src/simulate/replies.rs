@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ozk_sim::{Fault, Reply};
+use ozk_sim::{Fault, Reply, Request};
 
 use super::dice::{any_scale, millis, pick};
 
@@ -10,8 +10,8 @@ use super::dice::{any_scale, millis, pick};
 pub(super) const MAX_BODY: usize = 128 * 1024;
 
 /// What a fault may depend on.
-pub(super) struct Occasion {
-    pub(super) is_read: bool,
+pub(super) struct Occasion<'a> {
+    pub(super) request: &'a Request,
     /// Later than this, the limiter promises nothing.
     pub(super) latest_arrival: Duration,
 }
@@ -42,11 +42,15 @@ pub(super) const FAULTS: &[ReplyFault] = &[
     ("reply: timestamp refused", |_| Fault::bad_timestamp()),
     ("reply: echoes the secrets", |occasion| {
         match pick([200, 400, 401, 500]) {
-            200 if occasion.is_read => Fault::echo(200).executed(),
+            200 if occasion.request.method() == "GET" => Fault::echo(200).executed(),
             200 | 500 => maybe_executed(Fault::echo(500)),
             refusal => Fault::echo(refusal),
         }
     }),
+    (
+        "reply: quotes the secrets without their names",
+        |occasion| quote(occasion.request),
+    ),
     ("reply: lost", |_| maybe_executed(Fault::lost_reply())),
     ("reply: silence", |_| maybe_executed(Fault::silence())),
     ("reply: late", |_| Fault::late_reply(any_scale(12_000))),
@@ -76,6 +80,22 @@ pub(super) const FAULTS: &[ReplyFault] = &[
     }),
     ("pooled connection: silent", |_| Fault::silent_after_reply()),
 ];
+
+/// They lie anywhere in the reply, so that an excerpt or a broken read may end inside one.
+fn quote(request: &Request) -> Fault {
+    let token = request
+        .header("authorization")
+        .and_then(|value| value.strip_prefix("Bearer "));
+    let signature = request.param("signature");
+    let secrets = [signature.as_deref(), request.header("x-mbx-apikey"), token]
+        .map(Option::unwrap_or_default);
+    let text = ".".repeat(fastrand::usize(..500)) + &secrets.join(" and ");
+    let reply = Reply::new(pick([400, 500])).header("X-Complaint", secrets.join(" "));
+    Fault::reply(match fastrand::bool() {
+        true => reply.json(format_args!(r#"{{"code":-1100,"msg":"{text}"}}"#)),
+        false => reply.body(text),
+    })
+}
 
 fn maybe_executed(fault: Fault) -> Fault {
     match fastrand::bool() {

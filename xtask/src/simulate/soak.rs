@@ -1,16 +1,16 @@
 //! Real time, real sockets and TLS, with faults: memory and file descriptors must stay flat.
 
 use std::net::Ipv4Addr;
-use std::sync::Arc;
+
 use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use ozk_pipeline::{
-    Bucket, Category, Error, HttpTransport, Limiter, LogBodies, Pipeline, QuerySigner, Scope,
+    Bucket, Category, HttpTransport, Limiter, LogBodies, Pipeline, QuerySigner, RetryPolicy, Scope,
     Timeouts, code,
 };
-use ozk_sim::{Exchange, Fault};
+use ozk_sim::{Exchange, Fault, Limit};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -22,6 +22,9 @@ use super::replies::{self, MAX_BODY, Occasion};
 use super::tls::Identity;
 
 const CALLERS: usize = 16;
+const SECOND: Duration = Duration::from_secs(1);
+/// Low enough that callers on several threads queue for it.
+const WEIGHT_A_SECOND: u32 = 300;
 const ATTEMPT: Duration = Duration::from_secs(1);
 const OVERALL: Duration = Duration::from_secs(3);
 /// What a busy machine may add to a deadline.
@@ -124,8 +127,14 @@ async fn soak(length: Duration) -> Result<()> {
         counters.repeated_client_ids() == 0,
         "an order was sent twice"
     );
+    let peak = counters.limits()[0].peak();
+    println!("most weight in one second: {peak} of {WEIGHT_A_SECOND}");
+    ensure!(peak <= WEIGHT_A_SECOND.into(), "the limit was passed");
     for (name, ..) in UNENDING {
-        ensure!(tally.contains_key(name), "no {name} reply was played");
+        ensure!(
+            tally.contains_key(name),
+            "no {name} reply ended as it should"
+        );
     }
     check_flat(&samples)?;
     let after = Sample::take()?.descriptors;
@@ -162,7 +171,10 @@ pub(super) fn check_flat(samples: &[Sample]) -> Result<()> {
 
 async fn set_up(notebook: &Notebook) -> Result<(Exchange, Pipeline)> {
     let (key, secret) = (dice::secret(), dice::secret());
-    let exchange = Exchange::builder().account(&key, &secret).no_limits();
+    let exchange = Exchange::builder()
+        .account(&key, &secret)
+        .order_limits([])
+        .weight_limits([Limit::sliding(WEIGHT_A_SECOND, SECOND)]);
     let exchange = exchange.keep_requests(100).keep_orders(500).build();
     let counter = notebook.clone();
     exchange.script_with(move |request| {
@@ -175,12 +187,12 @@ async fn set_up(notebook: &Notebook) -> Result<(Exchange, Pipeline)> {
         let (name, fault) = fastrand::choice(replies::FAULTS).filter(|_| percent(10))?;
         counter.count(name);
         Some(fault(&Occasion {
-            is_read: request.method() == "GET",
+            request,
             latest_arrival: ATTEMPT * 2,
         }))
     });
 
-    let identity = Arc::new(Identity::generate()?);
+    let identity = Identity::generate()?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let url = format!("https://{}", listener.local_addr()?);
     let connections = HttpTransport::builder()
@@ -196,15 +208,14 @@ async fn set_up(notebook: &Notebook) -> Result<(Exchange, Pipeline)> {
         }
     });
 
-    let second = Duration::from_secs(1);
     let limiter = Limiter::new([
-        Bucket::new("weight", 200, second),
-        Bucket::new("symbol", 5, second).per(Scope::Instrument),
+        Bucket::new("weight", WEIGHT_A_SECOND, SECOND),
+        Bucket::new("symbol", 5, SECOND).per(Scope::Instrument),
     ])?;
     let pipeline = Pipeline::builder(url)
         .signer(QuerySigner::binance(key, secret))
         .limiter(limiter)
-        .connections(connections.connection_lifetime(second * 20))
+        .connections(connections.connection_lifetime(SECOND * 20))
         .timeouts(Timeouts::new().attempt(ATTEMPT).overall(OVERALL))
         .max_response_body(MAX_BODY)
         .log_bodies(LogBodies::Both);
@@ -225,9 +236,13 @@ async fn trade(pipeline: Pipeline, notebook: Notebook, until: Instant) -> Result
 
 async fn call(pipeline: &Pipeline, notebook: &Notebook) -> Result<()> {
     let request = match fastrand::bool() {
-        true => pipeline.get("/fapi/v3/account").hedge_after(any_scale(200)),
+        true => pipeline
+            .get("/fapi/v3/account")
+            .weight(5)
+            .hedge_after(any_scale(200)),
         false => pipeline
             .post("/fapi/v1/order")
+            .weight(0)
             .param("newClientOrderId", fastrand::u64(..)),
     };
     // A key that is never seen again must not be kept.
@@ -238,7 +253,7 @@ async fn call(pipeline: &Pipeline, notebook: &Notebook) -> Result<()> {
         let (name, _, expected) = dice::pick(UNENDING);
         let request = request
             .param("unending", name)
-            .retry_policy(ozk_pipeline::RetryPolicy::none());
+            .retry_policy(RetryPolicy::none());
         let error = request
             .send()
             .await
@@ -246,11 +261,14 @@ async fn call(pipeline: &Pipeline, notebook: &Notebook) -> Result<()> {
             .with_context(|| format!("a reply that is {name} ended"))?;
         // Without a status, some other fault struck first.
         if error.status().is_some() {
+            // On a busy machine, the deadline may come before the limit.
             ensure!(
-                error.code() == expected || is_deadline(&error),
+                error.code() == expected || error.category() == Category::Timeout,
                 "{name}: {error}"
             );
-            notebook.count(name);
+            if error.code() == expected {
+                notebook.count(name);
+            }
         }
     } else if percent(10) {
         Cue::random().run_until(&mut Box::pin(request.send())).await;
@@ -258,8 +276,4 @@ async fn call(pipeline: &Pipeline, notebook: &Notebook) -> Result<()> {
         let _ = request.send().await;
     }
     Ok(())
-}
-
-fn is_deadline(error: &Error) -> bool {
-    error.category() == Category::Timeout
 }

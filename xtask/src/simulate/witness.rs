@@ -59,15 +59,14 @@ pub(super) struct Witness {
 
 impl Hook for Witness {
     fn before_sign(&self, attempt: &mut Attempt<'_>) -> Result<()> {
+        let (truth, wall) = (self.wall_clock.exchange.now(), self.wall_clock.now());
         let bounds = self.server_clock.as_ref().and_then(ServerClock::bounds);
         let signings = &mut self.notebook.open().signings;
         attempt.headers_mut().insert(SIGNING, signings.len().into());
         signings.push(Signing {
             at: Instant::now(),
-            clock_is_right: bounds
-                .as_ref()
-                .is_none_or(|bounds| bounds.contains(&self.wall_clock.exchange.now())),
-            stamp: bounds.map_or_else(|| self.wall_clock.now(), |bounds| *bounds.start()),
+            clock_is_right: bounds.as_ref().is_none_or(|bounds| bounds.contains(&truth)),
+            good_stamps: bounds.map_or(wall..=wall, |bounds| *bounds.start()..=truth),
             written: None,
         });
         Ok(())

@@ -112,7 +112,7 @@ impl World {
                 tag_in(request.head()).map_or(now, |tag| notes.calls[tag].first_attempt_deadline);
             drop(notes);
             weather.reply_fault(&Occasion {
-                is_read: request.method() == "GET",
+                request,
                 latest_arrival: deadline.duration_since(now) + GRACE - crossing,
             })
         });
