@@ -7,6 +7,7 @@ mod clock;
 mod config;
 mod costs;
 mod keys;
+mod look_up;
 mod presets;
 mod replies;
 mod settle;
