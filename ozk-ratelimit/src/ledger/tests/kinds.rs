@@ -1,4 +1,5 @@
 use super::super::cell::Meter;
+use super::super::window::Window;
 use super::*;
 use crate::code;
 
@@ -72,6 +73,16 @@ fn aligned_weight_is_freed_once_the_boundary_has_surely_passed() {
     ledger.at(1500).spend(&weight(4));
     // 7 s from the reading to the boundary by the earliest clock, and 0.1% more.
     assert_eq!(ledger.wait_for(&weight(10)), Some(6007));
+    assert_eq!([7506, 7507].map(|time| ledger.at(time).used()), [10, 0]);
+}
+
+#[test]
+fn an_early_release_is_not_merged_into_a_later_one() {
+    let mut window = Window::default();
+    window.add_rounded(4, 95, 10);
+    window.add_rounded(1, 85, 10);
+    window.expire(90);
+    assert_eq!(window.used(0), 4);
 }
 
 #[test]
@@ -158,6 +169,22 @@ fn a_day_bucket_keeps_about_a_thousand_entries() {
         };
         assert!(window.releases.len() <= 1030, "{}", window.releases.len());
     }
+}
+
+#[test]
+fn a_window_may_be_a_leap_year_and_no_longer() {
+    let year = Duration::from_secs(31_622_400);
+    let builds = |window| Ledger::new(&[Bucket::new("b", 1, window)], Settings::default()).is_ok();
+    assert_eq!([year, year + ms(1)].map(builds), [true, false]);
+}
+
+#[test]
+fn an_ended_requests_ticket_is_used_again() {
+    let mut ledger = ledger([Bucket::new("b", 10, WINDOW)]);
+    let [ended, flying] = [1, 1].map(|cost| ledger.take(&weight(cost)));
+    ledger.end(ended, Ending::Answered);
+    assert_eq!(ledger.tickets.in_flight(), [flying]);
+    assert_eq!(ledger.take(&weight(1)), ended);
 }
 
 #[test]

@@ -79,6 +79,16 @@ fn a_wait_fails_as_soon_as_it_is_known_to_be_too_long() {
 }
 
 #[test]
+fn a_heavy_waiter_fails_early_where_a_light_one_could_still_make_it() {
+    let mut ledger = ledger([Bucket::new("b", 10, WINDOW)]);
+    ledger.spend(&weight(2));
+    let id = ledger.at(500).take(&weight(8));
+    let heavy = ledger.queue_for(&weight(5), 600);
+    ledger.end(id, Ending::Answered);
+    assert!(ledger.refused(heavy).is_some());
+}
+
+#[test]
 fn a_waiter_past_its_deadline_is_never_admitted() {
     let mut ledger = ledger([Bucket::in_flight("b", 1)]);
     let id = ledger.take(&weight(1));
@@ -174,6 +184,21 @@ fn one_waiter_keeps_time_for_all_and_hands_that_on() {
     let next = ledger.queue(&slot);
     ledger.end(lost, Ending::Unanswered);
     assert!(matches!(ledger.turn(next, &wakers[0]), Turn::Wait { until } if until == 13_026 * MS));
+}
+
+#[test]
+fn a_waiter_whose_turn_comes_sooner_takes_over_the_timekeeping() {
+    let buckets = [("slow", WINDOW * 2), ("fast", WINDOW)];
+    let mut ledger = ledger(buckets.map(|(name, window)| Bucket::new(name, 1, window)));
+    ledger.spend(&weight(1));
+    let timers = ["slow", "fast"].map(|name| {
+        let id = ledger.queue(&weight(0).cost(name, 1));
+        match ledger.turn(id, Waker::noop()) {
+            Turn::Wait { until } => until / MS,
+            other => panic!("{other:?}"),
+        }
+    });
+    assert_eq!(timers, [2052, 1026]);
 }
 
 /// Two busy buckets take turns to stop the queue, and each waiter has a key of its own.
