@@ -1,6 +1,6 @@
 //! Joins the ledger to tokio's clock, and to the tasks that wait on it.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::task::Waker;
 use std::time::Duration;
@@ -15,8 +15,8 @@ pub(crate) struct Driver {
     pub(crate) buckets: Vec<Bucket>,
     epoch: Instant,
     ledger: Mutex<Ledger>,
-    /// A copy of the ledger's, so that the check before a write seldom takes the lock.
-    last_pause_end: AtomicU64,
+    /// As of the last change, so that the check before a write seldom needs the lock or the clock.
+    may_be_paused: AtomicBool,
     #[cfg(feature = "redis")]
     pub(crate) store: Option<crate::redis::Store>,
 }
@@ -27,7 +27,7 @@ impl Driver {
             buckets,
             epoch: Instant::now(),
             ledger: Mutex::new(ledger),
-            last_pause_end: AtomicU64::new(0),
+            may_be_paused: AtomicBool::new(false),
             #[cfg(feature = "redis")]
             store: None,
         }
@@ -44,8 +44,8 @@ impl Driver {
         let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         ledger.advance(now);
         let result = change(&mut ledger);
-        self.last_pause_end
-            .store(ledger.last_pause_end(), Ordering::Release);
+        self.may_be_paused
+            .store(now < ledger.last_pause_end(), Ordering::Release);
         let wakers = ledger.take_wakers();
         #[cfg(feature = "redis")]
         let store = self.store.as_ref().filter(|_| ledger.take_errand());
@@ -61,8 +61,8 @@ impl Driver {
     }
 
     #[inline]
-    pub(crate) fn may_be_paused(&self, now: Nanos) -> bool {
-        now < self.last_pause_end.load(Ordering::Acquire)
+    pub(crate) fn may_be_paused(&self) -> bool {
+        self.may_be_paused.load(Ordering::Acquire)
     }
 
     pub(crate) fn instant(&self, time: Nanos) -> Instant {

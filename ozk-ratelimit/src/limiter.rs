@@ -103,11 +103,10 @@ impl Limiter {
 
     /// The time left of the pauses that cover `claim`, as far as this process knows.
     pub fn paused_for(&self, claim: &Claim) -> Option<Duration> {
-        let now = self.driver.now();
-        if !self.driver.may_be_paused(now) {
+        if !self.driver.may_be_paused() {
             return None;
         }
-        let left = self.driver.at(now, |ledger| ledger.pause_on_claim(claim));
+        let left = self.driver.with(|ledger| ledger.pause_on_claim(claim));
         left.map(Duration::from_nanos)
     }
 

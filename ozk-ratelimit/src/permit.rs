@@ -31,7 +31,7 @@ pub enum Usage {
 pub struct Permit {
     driver: Arc<Driver>,
     ticket: TicketId,
-    deadline: Nanos,
+    deadline: Instant,
     /// The monotonic clock can stand still while the machine sleeps, and a lease in Redis does not.
     wall_deadline: Option<Box<SystemTime>>,
     sent: AtomicBool,
@@ -42,9 +42,9 @@ impl Permit {
     #[inline]
     pub(crate) fn new(driver: Arc<Driver>, ticket: TicketId, deadline: Nanos) -> Self {
         Self {
+            deadline: driver.instant(deadline),
             driver,
             ticket,
-            deadline,
             wall_deadline: None,
             sent: AtomicBool::new(false),
             answered: false,
@@ -58,8 +58,9 @@ impl Permit {
     }
 
     /// The moment of admission plus the attempt timeout. Write nothing after it.
+    #[inline]
     pub fn deadline(&self) -> Instant {
-        self.driver.instant(self.deadline)
+        self.deadline
     }
 
     /// Call this right before the write, and write only if it succeeds.
@@ -69,8 +70,7 @@ impl Permit {
     /// `ATTEMPT_TIMEOUT` if the deadline has passed, or `RATE_LIMIT_TIMEOUT` with the time
     /// left if a pause now covers the request.
     pub fn mark_sent(&self) -> Result<()> {
-        let now = self.driver.now();
-        if now >= self.deadline
+        if Instant::now() >= self.deadline
             || self
                 .wall_deadline
                 .as_ref()
@@ -78,10 +78,10 @@ impl Permit {
         {
             return Err(errors::permit_expired());
         }
-        if self.driver.may_be_paused(now)
+        if self.driver.may_be_paused()
             && let Some(left) = self
                 .driver
-                .at(now, |ledger| ledger.pause_on_ticket(self.ticket))
+                .with(|ledger| ledger.pause_on_ticket(self.ticket))
         {
             return Err(errors::paused(left));
         }
