@@ -95,7 +95,9 @@ impl Origin {
     /// Splits what the caller typed into the path to send and any query.
     pub(crate) fn resolve<'a>(&self, typed: &'a str) -> Result<(String, Option<&'a str>)> {
         if is_plain_path(typed) {
-            return Ok(([&self.prefix, typed].concat(), None));
+            let mut path = String::with_capacity(self.prefix.len() + typed.len());
+            path.extend([&self.prefix, typed]);
+            return Ok((path, None));
         }
         if typed.contains('#') {
             return Err(invalid_request(

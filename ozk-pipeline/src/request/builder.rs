@@ -18,7 +18,8 @@ use crate::{Pipeline, Response, StreamingResponse, Timeouts, invalid_request};
 /// Builds one request. The first mistake in it is returned by `send`, with nothing sent.
 #[must_use = "a request does nothing until it is sent"]
 pub struct RequestBuilder {
-    call: Call,
+    /// Boxed, because every method moves the builder.
+    call: Box<Call>,
     /// A query that came with the path.
     typed_query: Option<Box<Params>>,
     cancel: Cancel,
@@ -28,7 +29,7 @@ pub struct RequestBuilder {
 impl RequestBuilder {
     pub(crate) fn new(pipeline: Pipeline, method: Method, typed: &str) -> Self {
         let request = Self {
-            call: Call::new(pipeline, method),
+            call: Box::new(Call::new(pipeline, method)),
             typed_query: None,
             cancel: Cancel::never(),
             mistake: None,

@@ -32,6 +32,7 @@ pub struct Call {
 }
 
 impl Call {
+    #[inline]
     pub(super) fn new(pipeline: Pipeline, method: Method) -> Self {
         Self {
             pipeline,

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use ozk_core::{Category, Error, Result, code};
 use ozk_transport::BoxFuture;
 use tokio::task::coop::unconstrained;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until};
 
 use crate::unpoisoned;
 
@@ -79,12 +79,24 @@ impl Cancel {
         deadline: Deadline,
         mut work: Pin<&mut impl Future<Output = Result<T>>>,
     ) -> Result<T> {
-        let work_or_cancel = poll_fn(|context| match work.as_mut().poll(context) {
-            Poll::Pending if self.has_fired(context) => Poll::Ready(Err(cancelled())),
-            progress => progress,
-        });
-        let timed = pin!(timeout_at(deadline.at, work_or_cancel));
-        timed.await.unwrap_or_else(|_| Err(deadline.error()))
+        // Made only when there is a wait, which a permit seldom needs.
+        let mut timer = pin!(None);
+        poll_fn(|context| {
+            if let ready @ Poll::Ready(_) = work.as_mut().poll(context) {
+                return ready;
+            }
+            if self.has_fired(context) {
+                return Poll::Ready(Err(cancelled()));
+            }
+            if timer.is_none() {
+                timer.set(Some(unconstrained(sleep_until(deadline.at))));
+            }
+            match timer.as_mut().as_pin_mut().map(|timer| timer.poll(context)) {
+                Some(Poll::Pending) => Poll::Pending,
+                _ => Poll::Ready(Err(deadline.error())),
+            }
+        })
+        .await
     }
 
     fn has_fired(&self, context: &mut Context<'_>) -> bool {

@@ -45,9 +45,9 @@ impl Try<'_> {
         // Outside the future, so that an interruption does not lose a 429's head.
         let (mut head, mut buffer) = (None, Buffer::default());
         let mut transport_said = None;
+        let reply = connection.send(request);
         let round_trip = async {
-            let reply = connection.send(request).await;
-            let reply = reply.map_err(|error| {
+            let reply = reply.await.map_err(|error| {
                 transport_said = Some(error.outcome());
                 match error.code() {
                     code::ATTEMPT_TIMEOUT => deadline.error(),

@@ -91,7 +91,7 @@ impl<'a> AttemptLog<'a> {
             http.response.status_code = Empty,
             server.address = shared.telemetry.server,
             server.port = i64::from(shared.origin.port()),
-            url.full = self.url(),
+            url.full = %self.url(),
             "error.type" = Empty,
         );
         event!(self, Level::DEBUG, "sending");
