@@ -35,6 +35,8 @@ impl<'a> Document<'a> {
         let line = self.text.lines().nth(number - 1).unwrap_or_default();
         let hint = if line.contains(['“', '”', '‘', '’']) {
             "; use straight quotes".to_owned()
+        } else if line.contains(['\u{a0}', '\u{200b}', '\u{3000}', '\u{feff}']) {
+            "; the line has an invisible character, such as a no-break space".to_owned()
         } else if line.contains('\\') {
             format!("; {BACKSLASH_HINT}")
         } else {

@@ -15,7 +15,10 @@ const NAMES: &[(&str, BuiltInNames)] = &[
 
 pub(super) fn masker(file: &Table<'_>) -> Result<Masker> {
     let masker = file.read("masking", options)?.unwrap_or_default();
-    let register = |entry: &Field<'_>| entry.blame(masker.register(entry.secret()?));
+    // `set NAME="value"` on Windows, and Docker's env files, leave the quotes in the value.
+    let register = |entry: &Field<'_>| {
+        entry.blame(masker.register(entry.secret()?.expose().trim_matches(['"', '\''])))
+    };
     file.read("known_secrets", |field| field.list_of(register))?;
     Ok(masker)
 }

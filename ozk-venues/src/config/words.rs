@@ -30,7 +30,16 @@ pub(super) fn nearest<'k>(typed: &str, known: &[&'k str]) -> Option<&'k str> {
 
 /// Whether `text` reads as words joined by `_`, as no issued key does.
 pub(super) fn is_name(text: &str) -> bool {
-    text.len() <= MAX_NAME && text.split('_').all(is_word)
+    text.len() <= MAX_NAME && (text.split('_').all(is_word) || is_variable(text))
+}
+
+/// Short parts after a prefix in capitals, as in `DESK_K8S_KEY`.
+fn is_variable(text: &str) -> bool {
+    let is_short =
+        |part: &str| part.len() <= MAX_WORD && part.bytes().all(|it| it.is_ascii_alphanumeric());
+    let has_prefix =
+        |(prefix, _): (&str, _)| prefix.len() > 1 && !prefix.contains(char::is_lowercase);
+    text.split_once('_').is_some_and(has_prefix) && text.split('_').all(is_short)
 }
 
 /// Letters in one case, perhaps after a capital, and then perhaps a number.

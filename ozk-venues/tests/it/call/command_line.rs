@@ -32,7 +32,7 @@ fn an_order_is_sent_once_unless_declared_idempotent() {
         "outcome": "unknown", "transient": false, "attempts": 1,
     }));
     let again = desk.call(&format!("--signed --idempotent POST {ORDER}"));
-    again.expect(json!({"transient": true, "attempts": 3}));
+    again.expect(json!({"category": "exhausted", "outcome": "unknown", "attempts": 3}));
     assert_eq!(desk.exchange.requests().len(), 4);
 }
 

@@ -180,3 +180,37 @@ async fn code_goes_on_from_the_file_with_or_without_a_preset() {
         assert_eq!(as_venue.is_ok(), !venue.is_empty());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_presets_bucket_keeps_what_the_file_leaves_out() {
+    let file = format!(
+        "venue = 'binance-usdm'\n{CREDENTIALS}\
+         [[buckets]]\nname = 'weight'\nlimit = 600\n\
+         [[buckets]]\nname = 'Orders-10s'\nlimit = 1\nwindow = '1h'"
+    );
+    let pipeline = open(&file, &exchange());
+    let order = |account: &str| {
+        pipeline
+            .post("/fapi/v1/order")
+            .signed()
+            .key(Scope::Account, account)
+    };
+    order("a").send().await.unwrap();
+    assert_eq!(code_of(order("a")).await, code::RATE_LIMIT_TIMEOUT);
+    order("b").send().await.unwrap();
+
+    // Reads do not pay for orders, and the reserve of 40 in 2400 has become 10 in 600.
+    assert_eq!(
+        code_of(pipeline.get(TIME).weight(591)).await,
+        code::WEIGHT_TOO_LARGE
+    );
+    pipeline.get(TIME).weight(500).send().await.unwrap();
+    assert_ne!(
+        code_of(pipeline.get(TIME).weight(590).timeouts(impatient())).await,
+        code::WEIGHT_TOO_LARGE
+    );
+}
+
+fn impatient() -> ozk_venues::Timeouts {
+    ozk_venues::Timeouts::new().acquire(Duration::from_millis(1))
+}

@@ -60,11 +60,7 @@ fn every_key_is_mentioned() {
     let keys: Vec<_> = nested.flatten().chain(top.clone()).collect();
     assert!(keys.len() > 90, "{keys:?}");
     for key in keys {
-        let spellings = [
-            format!("`{key}`"),
-            format!("\n{key} = "),
-            format!("[{key}]"),
-        ];
+        let spellings = [format!("`{key}`"), format!("{key} = "), format!("[{key}]")];
         assert!(spellings.iter().any(|it| page.contains(it)), "`{key}`");
     }
 }

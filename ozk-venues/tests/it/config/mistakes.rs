@@ -23,6 +23,7 @@ const MISTAKES: &[(&str, &str)] = &[
     ("venue = 'binance'", "must be one of `binance-spot`, "),
     ("venue = 'binanse-usdm'", "and is `binanse-usdm`"),
     ("known_secrets = [{ env = 'BOT_TOKEN' }]", "the variable `BOT_TOKEN`, which is not set"),
+    ("known_secrets = [{ env = 'DESK_K8S_7f3a' }]", "the variable `DESK_K8S_7f3a`"),
     ("known_secrets = [{ env = 'EMPTY' }]", "the variable `EMPTY`, which is empty"),
     ("known_secrets = [{ file = 'keys/bot.txt' }]", "the file `keys/bot.txt`, which does not exist"),
     ("known_secrets = [{ env = 'KEY', file = 'a' }]", "must be either"),
@@ -53,6 +54,7 @@ const MISTAKES: &[(&str, &str)] = &[
     ("ca_file = \"keys\\new.pem\"", "write a path with `/`"),
     ("ca_file = '~/ca.pem'", "not expanded"),
     ("ca_file = { env = 'SECRET' }", "`ca_file` must name a file of whole, undamaged PEM"),
+    ("account\u{a0}= 'desk'", "no-break space"),
     ("account = “desk”", "use straight quotes"),
     #[cfg(not(windows))]
     ("ca_file = 'keys\\ca.pem'", "write `/` for `\\`"),
@@ -95,6 +97,7 @@ fn an_option_of_another_scheme_is_refused() {
             "[signing]\nscheme = 'gate'\nnonce = 'random'",
             "needs `nonce_header`",
         ),
+        ("[signing]\nrecv_window = '61s'", "at most 60 s on Binance"),
         (
             "[signing]\nrecv_window = '0s'",
             "line 5: `signing` is not valid",

@@ -60,3 +60,13 @@ fn an_error_names_the_file() {
     fs::write(&path, "\r\n\r\nvenue = 1\r\n").unwrap();
     assert!(message().contains("desk.toml: line 3: `venue` must be"));
 }
+
+#[test]
+fn a_known_secret_is_masked_without_the_quotes_that_a_shell_left_on_it() {
+    let file = [BASE, "known_secrets = [{ env = 'TOKEN' }]"].concat();
+    let config = Config::parse(file, |_| Ok(format!("\"{SECRET}\"").into())).unwrap();
+    assert_eq!(
+        config.masker().text(&format!("/bot{SECRET}/x")),
+        "/bot****/x"
+    );
+}
