@@ -102,3 +102,11 @@ fn five_hundred_megabytes_go_each_way_in_bounded_memory() {
     let peak = allocation_counter::measure(|| runtime.block_on(transfer)).bytes_max;
     assert!(peak < 8 << 20, "{peak}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_classifier_is_not_asked_about_a_body_that_it_cannot_see() {
+    let strict = |_: &Reply<'_>| Verdict::failure(Category::RateLimited, Outcome::Unknown);
+    let exchange = builder(&venue()).classifier(strict).build().unwrap();
+    exchange.get(TIME).send_streaming().await.unwrap();
+    assert_eq!(exchange.limiter().snapshot().paused_for(), None);
+}

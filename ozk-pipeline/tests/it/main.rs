@@ -15,5 +15,6 @@ mod quota;
 mod requests;
 mod responses;
 mod retries;
+mod signers;
 mod strategies;
 mod support;

@@ -43,6 +43,10 @@ async fn a_wait_ends_by_whichever_timeout_falls_first() {
     for (timeouts, code) in [
         (Timeouts::new().acquire(secs(2)), code::RATE_LIMIT_TIMEOUT),
         (Timeouts::new().overall(secs(2)), code::TIMEOUT),
+        (
+            Timeouts::new().acquire(secs(2)).overall(secs(2)),
+            code::RATE_LIMIT_TIMEOUT,
+        ),
     ] {
         let venue = venue();
         let exchange = limited(&venue, [Bucket::in_flight("slot", 1)]);

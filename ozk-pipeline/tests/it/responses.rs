@@ -142,3 +142,17 @@ async fn a_body_may_reach_the_limit_but_not_pass_it() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_reply_speaks_for_the_whole_call() {
+    let venue = venue();
+    let exchange = limited(&venue, [Bucket::new("weight", 2, secs(60))]);
+    venue.script(
+        ACCOUNT,
+        [Fault::lost_reply(), reply(429, ("Retry-After", "1"))],
+    );
+    // The third attempt finds no quota, so the second one's reply is the last.
+    let response = read(&exchange).send_raw().await.unwrap();
+    assert_eq!((response.status().as_u16(), response.attempts()), (429, 3));
+    assert_eq!(response.error().unwrap().outcome(), Outcome::Unknown);
+}

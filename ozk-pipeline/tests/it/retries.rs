@@ -157,3 +157,28 @@ async fn policies_change_at_run_time_for_every_clone() {
     failure(read(&exchange)).await;
     assert_eq!((venue.requests().len(), started.elapsed()), (1, secs(2)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn when_both_deadlines_fall_together_the_call_is_over() {
+    let venue = venue();
+    venue.script(ACCOUNT, [Fault::silence()]);
+    let timeouts = Timeouts::new().attempt(secs(4)).overall(secs(4));
+    let error = failure(read(&pipeline(&venue)).timeouts(timeouts)).await;
+    assert_eq!(
+        (error.code(), error.message()),
+        (code::TIMEOUT, "the call ran out of time")
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_outlasts_the_overall_deadline_is_reported_as_that() {
+    let stalled = futures_util::stream::pending::<std::io::Result<Bytes>>();
+    let request = pipeline(&venue())
+        .post("/sim/sink")
+        .body(Body::from_stream(stalled));
+    let error = failure(request.timeouts(Timeouts::new().overall(secs(2)))).await;
+    assert_eq!(
+        (error.code(), error.outcome()),
+        (code::TIMEOUT, Outcome::Unknown)
+    );
+}
