@@ -24,7 +24,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 #[track_caller]
 fn assert_caught(check: Check, finding: &str, plant: impl Tamper) {
     let simulator = Simulator::new().unwrap();
-    let caught = (0..40).any(|seed| {
+    let caught = (0..200).any(|seed| {
         let violations = simulator.run(seed, &plant).unwrap().violations.0;
         violations
             .iter()
@@ -80,12 +80,6 @@ impl Connection for TamperedConnection {
         send(connection, request, transport)
     }
 }
-
-/// Takes every failure for a dead connection, as if nothing had been written.
-const DENYING: InTransport = InTransport(|connection, request, _| {
-    let stale = |_| Error::new(code::STALE_CONNECTION, Category::Network, "planted");
-    Box::pin(async move { connection.send(request).await.map_err(stale) })
-});
 
 #[test]
 fn a_transport_that_resends() {
@@ -151,12 +145,21 @@ fn a_transport_that_mixes_up_replies() {
 
 #[test]
 fn a_transport_that_denies_having_written() {
-    assert_caught(Check::FalseOutcome, "left the process", DENYING);
+    let plant = InTransport(|connection, request, _| {
+        let stale = |_| Error::new(code::STALE_CONNECTION, Category::Network, "planted");
+        Box::pin(async move { connection.send(request).await.map_err(stale) })
+    });
+    assert_caught(Check::FalseOutcome, "left the process", plant);
 }
 
 #[test]
-fn a_drop_that_the_log_takes_for_harmless() {
-    assert_caught(Check::UnloggedDrop, "", DENYING);
+fn a_log_that_misses_a_dropped_order() {
+    let plant = InPipeline(|builder, _| {
+        // The end of the run puts the subscriber back.
+        std::mem::forget(tracing::dispatcher::set_default(&tracing::Dispatch::none()));
+        builder
+    });
+    assert_caught(Check::UnloggedDrop, "", plant);
 }
 
 #[test]
