@@ -54,11 +54,7 @@ pub(super) async fn strike(world: &World) {
         }
         if round == 3 {
             let warmed = desk.pipeline.warm().await;
-            let _ = writeln!(
-                world.notebook.open().printed,
-                "{warmed:?} {:?}",
-                desk.pipeline
-            );
+            let _ = writeln!(world.notebook.open().printed, "{warmed:?}");
         }
     }
 }

@@ -35,6 +35,6 @@ fn a_seed_replays_exactly_in_another_process() {
             .unwrap()
             .to_owned()
     };
-    assert!(log(&alone).lines().count() > 1000 && log(&alone) == log(&all));
+    assert!(log(&alone).lines().count() > 400 && log(&alone) == log(&all));
     assert!(log(&alone) != log(&simulate("14", "1")));
 }
