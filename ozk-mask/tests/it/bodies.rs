@@ -65,6 +65,20 @@ fn a_body_cut_anywhere_shows_no_part_of_a_secret() {
 }
 
 #[test]
+fn a_cut_allows_for_the_longest_form_of_a_line_break() {
+    let masker = knowing(&["first\nsecond"]);
+    let body = br"-first\\\\u000D\\\\u000Asecon";
+    assert_eq!(masker.excerpt(body, Extent::Cut, 99), "");
+}
+
+#[test]
+fn nothing_in_the_dropped_end_of_a_cut_body_comes_back() {
+    let excerpt = |body: &str| knowing(&["12345678"]).excerpt(body.as_bytes(), Extent::Cut, 99);
+    assert_eq!(excerpt("shown- pin=1 x"), "shown-");
+    assert_eq!(excerpt(&format!("key={API_KEY} x")), "key=****");
+}
+
+#[test]
 fn a_cut_key_keeps_no_ends() {
     let body = format!("key={API_KEY}&key={API_KEY}");
     let excerpt = |extent| Masker::new().excerpt(body.as_bytes(), extent, 99);

@@ -206,3 +206,16 @@ fn threads_register_and_mask_at_once_and_lose_nothing() {
     });
     assert!((0..48).all(|n| vanishes(&masker, &secret(n / 12, n % 12))));
 }
+
+#[test]
+fn secrets_that_start_alike_are_both_kept() {
+    let masker = knowing(&["same-start-1"]);
+    masker.register("same-start-2").unwrap();
+    assert!(vanishes(&masker, "same-start-1") && vanishes(&masker, "same-start-2"));
+}
+
+#[test]
+fn endless_layers_of_escapes_are_not_followed() {
+    let text = format!("%{}", "25".repeat(50_000));
+    assert_eq!(knowing(&[API_KEY]).known_secrets(&text), text);
+}

@@ -101,7 +101,7 @@ fn any_text_written_a_byte_at_a_time_is_masked_as_it_is_whole() {
 #[test]
 fn whole_lines_pass_at_once_and_any_bytes_survive() {
     let sink = Sink::default();
-    let mut writer = Masker::new().writer(sink.clone());
+    let mut writer = knowing(&["one\ntwo\nsix"]).writer(sink.clone());
     writer.write_all(b"keys=[\n").unwrap();
     writer.write_all(b"]\n\xff\0 pin=\xfe\npin=").unwrap();
     writer.flush().unwrap();
