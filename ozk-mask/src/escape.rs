@@ -79,7 +79,9 @@ impl Escaping {
             Self::Backslash => b'\\',
             Self::Entity => b'&',
         };
-        let mut next = 0;
+        // A query is full of `&`, and no entity is without its `;`.
+        let has_none = matches!(self, Self::Entity) && memchr::memchr(b';', text).is_none();
+        let mut next = if has_none { text.len() } else { 0 };
         std::iter::from_fn(move || {
             loop {
                 let at = next + memchr::memchr(opener, &text[next..])?;
