@@ -15,7 +15,7 @@ pub(crate) enum Role {
     Read,
     /// Sent at most once.
     Write,
-    /// Urgent. Resent only if it was not executed, since a second one could hit a newer order.
+    /// Urgent, and sent at most once, since a second one could hit a newer order.
     Cancel,
 }
 
@@ -98,7 +98,7 @@ impl Hook for Pricing {
             Some(Role::Read) => call.set_default_idempotency(Idempotency::Idempotent),
             Some(Role::Write) => call.set_default_idempotency(Idempotency::NonIdempotent),
             Some(Role::Cancel) => {
-                call.set_default_idempotency(Idempotency::ResendIfNotExecuted);
+                call.set_default_idempotency(Idempotency::NonIdempotent);
                 claim = claim.priority(Priority::Urgent);
             }
             None => {}

@@ -1,5 +1,6 @@
 //! The presets, the clock and settling, against the simulated exchange.
 
+mod budgets;
 #[cfg(feature = "config")]
 mod call;
 mod clock;

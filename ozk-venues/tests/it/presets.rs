@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use ozk_sim::{Fault, Verdict};
-use ozk_venues::{Category, Outcome, Preset, code};
+use ozk_venues::{Category, HttpTransport, Idempotency, Outcome, PipelineBuilder, Preset, code};
 use tokio::time::Instant;
 
 use crate::support::*;
@@ -117,17 +117,53 @@ async fn reads_are_retried_whatever_their_method() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_cancel_is_resent_only_if_it_was_not_executed() {
+async fn a_cancel_is_resent_only_on_request_and_only_if_it_was_not_executed() {
     for preset in VENUES {
         let (exchange, venue) = open(preset);
         order(&venue, "a1").send().await.unwrap();
-        exchange.script(
-            paths(preset).cancel,
-            [Fault::bad_timestamp(), Fault::lost_reply()],
-        );
+        let faults = [
+            Fault::bad_timestamp(),
+            Fault::bad_timestamp(),
+            Fault::lost_reply(),
+        ];
+        exchange.script(paths(preset).cancel, faults);
         let error = cancel(&venue, "a1").send().await.unwrap_err();
+        assert!(
+            error.attempts().len() == 1 && error.is_transient(),
+            "{preset}"
+        );
+
+        let request = cancel(&venue, "a1").idempotency(Idempotency::ResendIfNotExecuted);
+        let error = request.send().await.unwrap_err();
         let fates: Vec<_> = error.attempts().iter().map(|fate| fate.outcome()).collect();
         assert_eq!(fates, [Outcome::Refused, Outcome::Unknown], "{preset}");
+    }
+}
+
+#[tokio::test]
+async fn it_all_works_over_tcp_too() {
+    for preset in VENUES {
+        let exchange = exchange(preset).build();
+        let server = exchange.listen().await.unwrap();
+        let over_tcp = |pipeline: PipelineBuilder| pipeline.connections(HttpTransport::builder());
+        let venue = wired(preset, &exchange)
+            .base_url(server.url())
+            .pipeline(over_tcp)
+            .build()
+            .unwrap();
+        read(&venue).send().await.unwrap();
+        order(&venue, "a1").send().await.unwrap();
+        exchange.script(
+            paths(preset).place,
+            [Fault::status_unknown(), Fault::rate_limited(secs(30))],
+        );
+        let unknown = order(&venue, "a2").send().await.unwrap_err();
+        let limited = order(&venue, "a3").send().await.unwrap_err();
+        assert_eq!(
+            (unknown.outcome(), limited.category()),
+            (Outcome::Unknown, Category::RateLimited)
+        );
+        assert_eq!(exchange.orders().len(), 2);
     }
 }
 

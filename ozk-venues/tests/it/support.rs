@@ -167,3 +167,7 @@ pub(crate) fn requests_to(exchange: &Exchange, path: &str) -> Vec<Request> {
     requests.retain(|request| request.path() == path);
     requests
 }
+
+pub(crate) fn used(venue: &Venue, bucket: &str) -> u32 {
+    venue.limiter().snapshot().bucket(bucket).unwrap().used()
+}
