@@ -18,7 +18,7 @@ mod writer;
 pub use body::Extent;
 pub use builder::{BuiltInNames, MaskerBuilder};
 pub use masker::Masker;
-pub use ozk_core::{Error, Redact, Result, Secret};
+pub use ozk_core::{Category, Error, Redact, Result, Secret, code};
 pub use scoped::Scoped;
 pub use writer::Writer;
 

@@ -112,14 +112,14 @@ impl<'a> Unsigned<'a> {
     /// Sets the query.
     #[inline]
     #[must_use]
-    pub fn query(self, query: &'a Params) -> Self {
+    pub fn with_query(self, query: &'a Params) -> Self {
         Self { query, ..self }
     }
 
     /// Sets the body.
     #[inline]
     #[must_use]
-    pub fn payload(self, payload: Payload<'a>) -> Self {
+    pub fn with_body(self, payload: Payload<'a>) -> Self {
         Self { payload, ..self }
     }
 
@@ -139,7 +139,7 @@ impl<'a> Unsigned<'a> {
     }
 
     /// The query's parameters.
-    pub fn params(&self) -> &'a Params {
+    pub fn query(&self) -> &'a Params {
         self.query
     }
 

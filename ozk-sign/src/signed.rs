@@ -78,14 +78,14 @@ impl Signed {
     }
 
     /// The path and query, exactly as they are to be sent.
-    #[inline]
-    pub fn target(&self) -> &Bytes {
-        &self.target
+    pub fn target(&self) -> &str {
+        text_of(&self.target)
     }
 
-    /// [`target`](Self::target), as text.
-    pub fn target_str(&self) -> &str {
-        text_of(&self.target)
+    /// [`target`](Self::target), for a client that can take it without a copy.
+    #[inline]
+    pub fn target_bytes(&self) -> &Bytes {
+        &self.target
     }
 
     /// The exact body to send, whenever the scheme made or changed it, and so always for a

@@ -28,7 +28,7 @@ impl Stamp {
     /// Sets the nonce, of the kind that [`Signer::nonce`](crate::Signer::nonce) asks for.
     #[inline]
     #[must_use]
-    pub fn nonce(mut self, nonce: u128) -> Self {
+    pub fn with_nonce(mut self, nonce: u128) -> Self {
         self.nonce = Some(nonce);
         self
     }
@@ -39,7 +39,7 @@ impl Stamp {
     }
 
     /// The nonce, if one was set.
-    pub fn nonce_value(&self) -> Option<u128> {
+    pub fn nonce(&self) -> Option<u128> {
         self.nonce
     }
 
@@ -59,7 +59,7 @@ impl Stamp {
         match (kind, self.nonce) {
             (Nonce::Unused, _) => Ok(String::new()),
             (_, None) => Err(invalid_stamp(
-                "this scheme needs a nonce: set `Stamp::nonce`",
+                "this scheme needs a nonce: set `Stamp::with_nonce`",
             )),
             (Nonce::Random, Some(nonce)) => Ok(format!("{nonce:032x}")),
             (Nonce::Increasing, Some(nonce)) => match u64::try_from(nonce) {
@@ -67,6 +67,12 @@ impl Stamp {
                 Err(_) => Err(invalid_stamp("an increasing nonce must be below 2^64")),
             },
         }
+    }
+}
+
+impl From<SystemTime> for Stamp {
+    fn from(time: SystemTime) -> Self {
+        Self::new(time)
     }
 }
 

@@ -34,8 +34,8 @@ impl Try<'_> {
             (None, None) => Payload::Stream,
         };
         let unsigned = Unsigned::new(&call.method, shared.origin.authority(), &call.path)
-            .query(&call.params)
-            .payload(payload);
+            .with_query(&call.params)
+            .with_body(payload);
 
         let signed = if call.security == Security::Signed {
             let signer = shared.signer()?;
@@ -51,7 +51,7 @@ impl Try<'_> {
 
         let mut request = Request::new(signed.body().cloned().map_or(body, Body::from));
         *request.method_mut() = call.method.clone();
-        *request.uri_mut() = exact_target(signed.target())?.into();
+        *request.uri_mut() = exact_target(signed.target_bytes())?.into();
         *request.headers_mut() = headers;
         self.log.signed(signed);
         Ok(request)
@@ -92,9 +92,9 @@ impl Shared {
                 let since_epoch = stamp.time().duration_since(UNIX_EPOCH).unwrap_or_default();
                 let now = u64::try_from(since_epoch.as_millis()).unwrap_or(u64::MAX);
                 self.last_nonce.fetch_max(now.saturating_sub(1), Relaxed);
-                stamp.nonce(u128::from(self.last_nonce.fetch_add(1, Relaxed)) + 1)
+                stamp.with_nonce(u128::from(self.last_nonce.fetch_add(1, Relaxed)) + 1)
             }
-            Nonce::Random => stamp.nonce(fastrand::u128(..)),
+            Nonce::Random => stamp.with_nonce(fastrand::u128(..)),
             _ => stamp,
         }
     }

@@ -242,7 +242,7 @@ pub(crate) fn backing_off(call: &Call, attempt: u32, wait: Duration) {
 fn masked_url(call: &Call, sent: Option<&Signed>, signature: Option<&Signed>) -> String {
     let origin = &call.pipeline.shared.origin.text;
     let url = match sent {
-        Some(sent) => [origin, sent.target_str()].concat(),
+        Some(sent) => [origin, sent.target()].concat(),
         None => [origin.as_str(), &call.target()].concat(),
     };
     masking(call.pipeline.masker(), signature, |masker| {

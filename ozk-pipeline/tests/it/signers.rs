@@ -31,7 +31,7 @@ impl Signer for Spy {
             request.host(),
             request.target()
         );
-        self.seen.lock().unwrap().push((view, stamp.nonce_value()));
+        self.seen.lock().unwrap().push((view, stamp.nonce()));
         Ok(Signed::new(self.target, "signature"))
     }
 

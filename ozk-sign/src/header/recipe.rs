@@ -62,7 +62,7 @@ impl Part {
 
     pub(super) fn write(self, out: &mut Vec<u8>, from: &Ingredients<'_>) {
         let request = from.request;
-        let query = request.params().as_str();
+        let query = request.query().as_str();
         let body = request.body().as_bytes().unwrap_or_default();
         let mark = if query.is_empty() { "" } else { "?" };
         let mut put = |text: &str| out.extend_from_slice(text.as_bytes());

@@ -54,7 +54,7 @@ impl HeaderSigner {
         };
         let body_len = request.body().as_bytes().map_or(0, <[u8]>::len);
         let mut prehash =
-            Vec::with_capacity(PREHASH_CAPACITY + request.params().as_str().len() + body_len);
+            Vec::with_capacity(PREHASH_CAPACITY + request.query().as_str().len() + body_len);
         for (index, part) in self.recipe.iter().enumerate() {
             if index > 0 {
                 prehash.extend_from_slice(self.separator.as_bytes());
@@ -67,7 +67,7 @@ impl HeaderSigner {
     fn check_coverage(&self, request: &Unsigned<'_>) -> Result<()> {
         let method = request.method();
         let covers_query = self.recipe.iter().any(|part| part.covers_query(method));
-        if !(covers_query || request.params().is_empty() || self.allows_unsigned_query) {
+        if !(covers_query || request.query().is_empty() || self.allows_unsigned_query) {
             return Err(cannot_sign(
                 "this scheme would leave the query of such a request unsigned: \
                  put the parameters in the body",

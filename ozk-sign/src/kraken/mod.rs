@@ -51,9 +51,9 @@ impl KrakenSigner {
     fn body_of(&self, request: &Unsigned<'_>, headers: &HeaderMap, nonce: &str) -> Result<Body> {
         let bytes = request.body().as_bytes().ok_or_else(streamed_body)?;
         if bytes.is_empty() {
-            return Ok(self.form_body(request.params(), nonce));
+            return Ok(self.form_body(request.query(), nonce));
         }
-        if !request.params().is_empty() {
+        if !request.query().is_empty() {
             return Err(cannot_sign(
                 "Kraken signs no query: put all the parameters in the body",
             ));

@@ -6,8 +6,9 @@ mod value;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::str::FromStr;
 
-use ozk_core::Result;
+use ozk_core::{Error, Result};
 
 pub(crate) use self::escape::escape_into;
 use self::escape::{reescape_into, unescape};
@@ -188,6 +189,20 @@ impl<N: AsRef<str>, V: ParamValue> Extend<(N, V)> for Params {
         for (name, value) in pairs {
             self.push(name.as_ref(), value);
         }
+    }
+}
+
+impl<N: AsRef<str>, V: ParamValue, const LEN: usize> From<[(N, V); LEN]> for Params {
+    fn from(pairs: [(N, V); LEN]) -> Self {
+        Self::from_iter(pairs)
+    }
+}
+
+impl FromStr for Params {
+    type Err = Error;
+
+    fn from_str(query: &str) -> Result<Self> {
+        Self::parse(query)
     }
 }
 

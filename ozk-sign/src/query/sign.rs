@@ -112,7 +112,7 @@ impl Signer for QuerySigner {
 
 impl QuerySigner {
     fn place<'a>(&self, request: &Unsigned<'a>, form: Option<&'a Params>) -> Result<Lists<'a>> {
-        let query = request.params();
+        let query = request.query();
         let moves_to_form = self.placement == Placement::Form
             && !matches!(*request.method(), Method::GET | Method::HEAD);
         let (query, last) = match (form, request.body()) {

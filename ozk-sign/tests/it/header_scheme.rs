@@ -25,7 +25,7 @@ fn the_general_scheme_agrees_with_openssl() {
     assert_eq!(sent.headers["x-timestamp"], "1767225600");
     assert_eq!(sent.headers["content-type"], "application/json");
     assert_eq!(
-        (sent.signed.target_str(), sent.signed.body()),
+        (sent.signed.target(), sent.signed.body()),
         ("/v1/order?a=b%20c", None)
     );
 }
@@ -43,8 +43,8 @@ fn a_recipe_of_ones_own_is_followed() {
         .separator("|")
         .nonce_header("N", Nonce::Increasing);
     let (query, form) = (Params::new().with("a", "/"), Params::new().with("b", 2));
-    let request = Unsigned::new(&Method::PUT, "venue.test", "/").query(&query);
-    let prehash = signer.prehash(&request.payload(Payload::Form(&form)), stamp());
+    let request = Unsigned::new(&Method::PUT, "venue.test", "/").with_query(&query);
+    let prehash = signer.prehash(&request.with_body(Payload::Form(&form)), stamp());
     assert_eq!(prehash.unwrap(), b"v2|venue.test|42|a=%2F|b=2");
     let sent = send(&signer, Method::PUT, "", Payload::Form(&form)).unwrap();
     assert_eq!(

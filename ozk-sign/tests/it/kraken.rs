@@ -21,7 +21,7 @@ fn query_parameters_become_the_form() {
         ("a=1&nonce=7", "a=1&nonce=42"),
     ] {
         let sent = send(&kraken(), Method::POST, query, Payload::Empty).unwrap();
-        assert_eq!((sent.signed.target_str(), sent.body()), ("/v1/order", body));
+        assert_eq!((sent.signed.target(), sent.body()), ("/v1/order", body));
         assert_eq!(
             sent.headers["content-type"],
             "application/x-www-form-urlencoded"
@@ -69,8 +69,8 @@ fn the_nonce_must_be_there_and_fit_64_bits() {
     let request = Unsigned::new(&Method::POST, "", "/");
     let sign = |stamp| kraken().sign(&request, stamp, &mut HeaderMap::new());
     assert!(sign(Stamp::new(at(0))).is_err());
-    assert!(sign(Stamp::new(at(0)).nonce(1 << 64)).is_err());
-    assert!(sign(Stamp::new(at(0)).nonce((1 << 64) - 1)).is_ok());
+    assert!(sign(Stamp::new(at(0)).with_nonce(1 << 64)).is_err());
+    assert!(sign(Stamp::new(at(0)).with_nonce((1 << 64) - 1)).is_ok());
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn at(unix_millis: u64) -> SystemTime {
 }
 
 fn stamp() -> Stamp {
-    Stamp::new(at(NOW_MS)).nonce(42)
+    Stamp::new(at(NOW_MS)).with_nonce(42)
 }
 
 struct Sent {
@@ -44,7 +44,7 @@ fn send(signer: &dyn Signer, method: Method, query: &str, payload: Payload<'_>) 
     let request = Unsigned::new(&method, "venue.test", "/v1/order");
     let mut headers = HeaderMap::new();
     let signed = signer.sign(
-        &request.query(&query).payload(payload),
+        &request.with_query(&query).with_body(payload),
         stamp(),
         &mut headers,
     )?;

@@ -42,7 +42,7 @@ fn the_defaults_agree_with_openssl() {
     ] {
         let sent = send(&signer, Method::GET, query, Payload::Empty).unwrap();
         assert_eq!(
-            sent.signed.target_str(),
+            sent.signed.target(),
             format!("/v1/order?{before}signature={signature}")
         );
         assert_eq!(sent.signed.signature(), signature);
@@ -67,7 +67,7 @@ fn the_timestamp_is_replaced_in_place_or_appended() {
         let signature = Encoding::Hex.encode(expected.as_bytes());
         let sent = send(&signer, Method::GET, query, Payload::Empty).unwrap();
         assert_eq!(
-            sent.signed.target_str(),
+            sent.signed.target(),
             format!("/v1/order?{expected}&signature={signature}")
         );
     }
@@ -79,10 +79,7 @@ fn with_a_form_both_are_signed_and_the_signature_ends_the_body() {
     let form = Params::new().with("b", 2);
     let sent = send(&signer, Method::POST, "t=0&a=1", Payload::Form(&form)).unwrap();
     let signature = Encoding::Hex.encode(format!("t={NOW_MS}&a=1b=2").as_bytes());
-    assert_eq!(
-        sent.signed.target_str(),
-        format!("/v1/order?t={NOW_MS}&a=1")
-    );
+    assert_eq!(sent.signed.target(), format!("/v1/order?t={NOW_MS}&a=1"));
     assert_eq!(sent.body(), format!("b=2&signature={signature}"));
     assert_eq!(
         sent.headers["content-type"],
@@ -95,10 +92,10 @@ fn form_placement_moves_the_parameters_except_for_a_get() {
     let in_query = send(&binance(), Method::POST, "a=1", Payload::Empty).unwrap();
     let signer = binance().placement(Placement::Form);
     let in_form = send(&signer, Method::POST, "a=1", Payload::Empty).unwrap();
-    assert_eq!(in_form.signed.target_str(), "/v1/order");
+    assert_eq!(in_form.signed.target(), "/v1/order");
     assert_eq!(
         format!("/v1/order?{}", in_form.body()),
-        in_query.signed.target_str()
+        in_query.signed.target()
     );
     assert_eq!(
         in_form.signed.with_body("x").signature(),
@@ -113,7 +110,7 @@ fn form_placement_moves_the_parameters_except_for_a_get() {
 
 #[test]
 fn bytes_declared_to_be_a_form_are_signed_as_one() {
-    let request = Unsigned::new(&Method::POST, "", "/").payload(Payload::Bytes(b"a=x+y"));
+    let request = Unsigned::new(&Method::POST, "", "/").with_body(Payload::Bytes(b"a=x+y"));
     let mut headers = HeaderMap::new();
     let declared = "Application/X-WWW-Form-Urlencoded; charset=utf-8";
     headers.insert("content-type", declared.parse().unwrap());
@@ -132,10 +129,7 @@ fn a_base64_signature_is_escaped() {
     )
     .unwrap();
     assert_eq!(sent.signed.signature(), "YT1+fg==");
-    assert_eq!(
-        sent.signed.target_str(),
-        "/v1/order?a=~~&sig=YT1%2Bfg%3D%3D"
-    );
+    assert_eq!(sent.signed.target(), "/v1/order?a=~~&sig=YT1%2Bfg%3D%3D");
 }
 
 #[test]
@@ -183,7 +177,7 @@ fn validity_follows_the_window_that_the_venue_sees() {
     let sent = send(&asking, Method::GET, "a=1", Payload::Empty).unwrap();
     assert!(
         sent.signed
-            .target_str()
+            .target()
             .contains("?a=1&recvWindow=2000&timestamp=")
     );
     let form = Params::new().with("recvWindow", 8000);
@@ -212,7 +206,7 @@ fn a_bad_option_is_named_by_check_and_by_sign() {
 fn an_order_is_signed_in_one_allocation() {
     let signer = binance();
     let query = Params::new().with("symbol", "BTCUSDT").with("side", "BUY");
-    let request = Unsigned::new(&Method::POST, "", "/v1/order").query(&query);
+    let request = Unsigned::new(&Method::POST, "", "/v1/order").with_query(&query);
     let mut headers = HeaderMap::new();
     let mut sign = || drop(signer.sign(&request, stamp(), &mut headers).unwrap());
     sign();

@@ -32,7 +32,7 @@ fn all() -> Vec<Box<dyn Signer>> {
 fn secrets_are_declared_and_never_shown() {
     let form = Params::new().with("otp", "made-up-value");
     let request = Unsigned::new(&Method::POST, "venue.test", "/made-up-token");
-    let request = request.payload(Payload::Form(&form));
+    let request = request.with_body(Payload::Form(&form));
     for signer in all() {
         let mut headers = HeaderMap::new();
         let signed = signer.sign(&request, stamp(), &mut headers).unwrap();
@@ -70,7 +70,7 @@ fn signing_again_replaces_the_headers() {
     for signer in all() {
         let (mut reused, mut fresh) = (HeaderMap::new(), HeaderMap::new());
         signer
-            .sign(&request, Stamp::new(at(0)).nonce(1), &mut reused)
+            .sign(&request, Stamp::new(at(0)).with_nonce(1), &mut reused)
             .unwrap();
         signer.sign(&request, stamp(), &mut reused).unwrap();
         signer.sign(&request, stamp(), &mut fresh).unwrap();
@@ -111,8 +111,8 @@ fn a_request_that_would_change_on_the_way_is_refused() {
         .map(post)
         .to_vec();
     requests.extend([
-        post("/").query(&blank),
-        post("/").payload(Payload::Form(&blank)),
+        post("/").with_query(&blank),
+        post("/").with_body(Payload::Form(&blank)),
     ]);
     for signer in all() {
         for request in &requests {

@@ -68,7 +68,7 @@ async fn values() -> Result<Vec<(&'static str, String)>> {
 
     let params = Params::parse(&format!("{MARK}&id={MARK}"))?;
     let path = format!("/{MARK}");
-    let unsigned = Unsigned::new(&Method::POST, "localhost", &path).query(&params);
+    let unsigned = Unsigned::new(&Method::POST, "localhost", &path).with_query(&params);
     let mut headers = HeaderMap::new();
     let stamp = Stamp::new(SystemTime::now());
     let signed = QuerySigner::binance(API_KEY, MARK).sign(&unsigned, stamp, &mut headers)?;

@@ -81,7 +81,7 @@ impl Assembled {
                     let unsigned = Unsigned::new(&Method::GET, "localhost", &request.target);
                     let stamp = Stamp::new(self.exchange.now());
                     let signed = self.signer.sign(&unsigned, stamp, &mut request.headers)?;
-                    request.target = signed.target_str().to_owned();
+                    request.target = signed.target().to_owned();
                 }
                 Stage::Log => {
                     let url = Masker::new().url(&request.target).into_owned();

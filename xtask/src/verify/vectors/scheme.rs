@@ -118,8 +118,8 @@ impl Scheme {
             (None, None) => Payload::Empty,
         };
         let request = Unsigned::new(&method, HOST, path)
-            .query(&query)
-            .payload(payload);
+            .with_query(&query)
+            .with_body(payload);
         let stamp = self.stamp(vector)?;
 
         let (api_key, secret) = (vector.credential("api_key")?, &secret(vector, file)?);
@@ -178,13 +178,13 @@ impl Scheme {
             u128::from_str_radix(text, radix).context("`nonce` is not a number of up to 128 bits")
         };
         if self.venue == Venue::Kraken {
-            return Ok(Stamp::new(UNIX_EPOCH).nonce(nonce(10)?));
+            return Ok(Stamp::new(UNIX_EPOCH).with_nonce(nonce(10)?));
         }
         let millis = vector.timestamp_ms.context("there is no `timestamp_ms`")?;
         let time = UNIX_EPOCH.checked_add(Duration::from_millis(millis));
         let stamp = Stamp::new(time.context("`timestamp_ms` is out of range")?);
         Ok(match self.venue {
-            Venue::CoinbaseJwt => stamp.nonce(nonce(16)?),
+            Venue::CoinbaseJwt => stamp.with_nonce(nonce(16)?),
             _ => stamp,
         })
     }

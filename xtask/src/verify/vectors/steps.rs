@@ -120,7 +120,7 @@ impl Case<'_> {
             !vector.headers.is_empty(),
             "step headers: the vector lists none"
         );
-        let target = signed.target_str();
+        let target = signed.target();
         let (path, mut query) = target.split_once('?').unwrap_or((target, ""));
         let mut body = match signed.body() {
             Some(body) => str::from_utf8(body)?,
