@@ -116,7 +116,8 @@ impl VenueBuilder {
     }
 
     /// Shares `other`'s limiter and clock, for a second account on the same IP address.
-    /// Buckets that count per account still count each API key apart.
+    /// Buckets that count per account still count each API key apart. Nothing else is shared:
+    /// give this account its own base URL, proxy and timeouts.
     pub fn share_with(mut self, other: &Venue) -> Self {
         self.shared_with = Some(other.preset);
         self.limiter(other.limiter().clone())

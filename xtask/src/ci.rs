@@ -7,6 +7,15 @@ use crate::workspace::{libraries, step};
 /// Packages outside the workspace, which have dependencies that nothing else needs.
 const OUTSIDERS: &[&str] = &["fuzz/Cargo.toml", "xtask/bench/Cargo.toml"];
 
+/// The examples that need no input.
+const EXAMPLES: &[&str] = &[
+    "quickstart",
+    "masked_logs",
+    "with_reqwest",
+    "market_maker",
+    "telegram",
+];
+
 pub(crate) fn run() -> Result<()> {
     step("fmt --all --check")?;
     step("clippy --locked --workspace --all-targets --all-features -- -D warnings")?;
@@ -28,9 +37,10 @@ pub(crate) fn run() -> Result<()> {
     }
     step("test --workspace --all-features")?;
     step("doc --workspace --exclude xtask --all-features --no-deps")?;
-    step("run --example quickstart")?;
+    for example in EXAMPLES {
+        step(&format!("run --example {example}"))?;
+    }
     step("xtask verify")?;
-    step("xtask simulate")?;
     step("xtask simulate")?;
     println!("\nEvery check passed.");
     Ok(())
