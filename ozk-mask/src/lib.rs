@@ -18,7 +18,9 @@ mod writer;
 pub use body::Extent;
 pub use builder::{BuiltInNames, MaskerBuilder};
 pub use masker::Masker;
-pub use ozk_core::{Category, Error, Redact, Result, Secret, code};
+pub use ozk_core::{
+    Category, Error, Fate, Outcome, Redact, Result, SafeText, Secret, Verbatim, code,
+};
 pub use scoped::Scoped;
 pub use writer::Writer;
 

@@ -39,10 +39,10 @@ pub use {
         Verbatim, code,
     },
     ozk_mask::Masker,
-    ozk_ratelimit::{Bucket, Claim, Limiter, Pause, Priority, Scope},
-    ozk_retry::{Breaker, Idempotency, RetryBudget, RetryPolicy},
-    ozk_sign::{Decimal, HeaderSigner, Params, QuerySigner, Security},
-    ozk_transport::{Body, BoxFuture, HttpTransport, Proxy},
+    ozk_ratelimit::{Bucket, Claim, Limiter, Pause, Priority, Scope, Usage},
+    ozk_retry::{Backoff, Breaker, Idempotency, RetryBudget, RetryPolicy},
+    ozk_sign::{Decimal, HeaderSigner, Params, QuerySigner, Security, Signer},
+    ozk_transport::{Body, BoxFuture, HttpTransport, Proxy, Transport},
 };
 #[doc(no_inline)]
 pub use {

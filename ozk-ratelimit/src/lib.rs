@@ -21,7 +21,9 @@ pub use bucket::{Bucket, BucketKind, Scope};
 pub use builder::LimiterBuilder;
 pub use claim::{Claim, Patience, Priority};
 pub use limiter::Limiter;
-pub use ozk_core::{Category, Error, Outcome, Result, Secret, code};
+pub use ozk_core::{
+    Category, Error, Fate, Outcome, Redact, Result, SafeText, Secret, Verbatim, code,
+};
 pub use pause::Pause;
 pub use permit::{Permit, Usage};
 pub use snapshot::{BucketSnapshot, Snapshot};

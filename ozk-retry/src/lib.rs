@@ -15,8 +15,11 @@ pub use backoff::Backoff;
 pub use breaker::{Breaker, BreakerBuilder, BreakerState, Ticket};
 pub use budget::RetryBudget;
 pub use hedge::hedge;
+pub use http;
 pub use idempotency::Idempotency;
-pub use ozk_core::{Category, Error, Fate, Outcome, Redact, Result, SafeText, Verbatim, code};
+pub use ozk_core::{
+    Category, Error, Fate, Outcome, Redact, Result, SafeText, Secret, Verbatim, code,
+};
 pub use policy::{RetryPolicy, RetryPolicyBuilder};
 pub use retries::Retries;
 pub use retry_after::parse_retry_after;

@@ -22,7 +22,9 @@ pub use encoding::Encoding;
 pub use header::{HeaderSigner, Part, TimeFormat};
 pub use key::{Algorithm, Hash, Key, KeyKind};
 pub use kraken::KrakenSigner;
-pub use ozk_core::{Category, Error, Result, Secret, code};
+pub use ozk_core::{
+    Category, Error, Fate, Outcome, Redact, Result, SafeText, Secret, Verbatim, code,
+};
 pub use params::{ParamValue, Params};
 pub use query::{Placement, QuerySigner};
 pub use request::{Payload, Security, Unsigned};

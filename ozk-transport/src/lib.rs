@@ -24,9 +24,12 @@ pub use body::Body;
 pub use builder::HttpTransportBuilder;
 pub use connector::{Connector, Io, IpFamily};
 pub use http_transport::HttpTransport;
-pub use ozk_core::{Category, Error, Outcome, Result, Secret, code};
+pub use ozk_core::{
+    Category, Error, Fate, Outcome, Redact, Result, SafeText, Secret, Verbatim, code,
+};
 pub use proxy::Proxy;
 pub use transport::{BoxFuture, Connection, Transport};
+pub use {bytes::Bytes, futures_core::Stream, http};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
