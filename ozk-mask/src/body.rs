@@ -10,7 +10,7 @@ const LOOKAHEAD: usize = 1024;
 const MAX_EXTRA_READ: usize = 1024 * 1024;
 
 /// Whether some bytes are all of a body.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Extent {
     /// They are.
     Whole,

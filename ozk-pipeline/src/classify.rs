@@ -71,7 +71,8 @@ impl<'a> Reply<'a> {
 /// What a reply means: success, or how it failed and what the limiter should learn.
 ///
 /// Setters that describe a failure do nothing to a success.
-#[derive(Clone, Default)]
+// No `Default`: `unwrap_or_default` must not turn a reply that nobody understood into a success.
+#[derive(Clone)]
 #[must_use]
 pub struct Verdict {
     failure: Option<Box<Failure>>,
@@ -92,7 +93,10 @@ struct Failure {
 impl Verdict {
     /// The request succeeded.
     pub fn success() -> Self {
-        Self::default()
+        Self {
+            failure: None,
+            usage: Vec::new(),
+        }
     }
 
     /// The request failed. [`Category::RateLimited`] also pauses the whole limiter,

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 /// A limiter's state at one moment.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot {
     pub(crate) buckets: Vec<BucketSnapshot>,
     pub(crate) queued: usize,
@@ -38,7 +38,7 @@ impl Snapshot {
 }
 
 /// One bucket's part of a [`Snapshot`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BucketSnapshot {
     pub(crate) name: Cow<'static, str>,
     pub(crate) limit: u32,

@@ -61,12 +61,7 @@ impl Phase {
 impl Breaker {
     /// Starts from the defaults: open for 5 s once half of at least 10 calls in 30 s have failed.
     pub fn builder() -> BreakerBuilder {
-        BreakerBuilder {
-            failure_ratio: 0.5,
-            min_throughput: 10,
-            window: Duration::from_secs(30),
-            open_for: Duration::from_secs(5),
-        }
+        BreakerBuilder::default()
     }
 
     /// Asks to make a call. Fails as [`code::CIRCUIT_OPEN`], with the time left if that is known.
@@ -211,6 +206,17 @@ pub struct BreakerBuilder {
     min_throughput: u32,
     window: Duration,
     open_for: Duration,
+}
+
+impl Default for BreakerBuilder {
+    fn default() -> Self {
+        Self {
+            failure_ratio: 0.5,
+            min_throughput: 10,
+            window: Duration::from_secs(30),
+            open_for: Duration::from_secs(5),
+        }
+    }
 }
 
 impl BreakerBuilder {

@@ -91,7 +91,7 @@ impl fmt::Debug for RetryPolicy {
 }
 
 /// Builds a [`RetryPolicy`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RetryPolicyBuilder(RetryPolicy);
 

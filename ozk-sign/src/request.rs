@@ -17,6 +17,7 @@ pub(crate) static NO_PARAMS: Params = Params::new();
 
 /// How much of the credentials a request carries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Security {
     /// None.
     #[default]
@@ -27,7 +28,7 @@ pub enum Security {
     Signed,
 }
 
-/// A request's body.
+/// A request's body. The cases are complete, so that a signer cannot overlook one.
 #[derive(Clone, Copy, Default)]
 pub enum Payload<'a> {
     /// No body.

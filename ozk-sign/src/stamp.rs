@@ -105,6 +105,7 @@ impl RecvWindow {
 
 /// The kind of nonce that a scheme needs in its [`Stamp`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Nonce {
     /// None.
     #[default]

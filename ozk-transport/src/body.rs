@@ -150,6 +150,13 @@ impl http_body::Body for Body {
     }
 }
 
+/// No body, as in `http::Request<()>`.
+impl From<()> for Body {
+    fn from((): ()) -> Self {
+        Self::empty()
+    }
+}
+
 impl From<Bytes> for Body {
     fn from(bytes: Bytes) -> Self {
         Self(Kind::Memory(bytes))
@@ -158,6 +165,12 @@ impl From<Bytes> for Body {
 
 impl From<Vec<u8>> for Body {
     fn from(bytes: Vec<u8>) -> Self {
+        Bytes::from(bytes).into()
+    }
+}
+
+impl From<&'static [u8]> for Body {
+    fn from(bytes: &'static [u8]) -> Self {
         Bytes::from(bytes).into()
     }
 }

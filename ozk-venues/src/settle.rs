@@ -16,7 +16,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// What became of an order. The three cases are complete.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub enum Settlement<T> {
     /// The venue has it. This is what the look-up returned.

@@ -13,7 +13,8 @@ use crate::Call;
 use crate::origin::Origin;
 
 /// Which bodies a pipeline logs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum LogBodies {
     /// None.
     #[default]

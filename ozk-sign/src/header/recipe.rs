@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use crate::{Encoding, Hash, Unsigned};
 
 /// One piece of the text that a [`HeaderSigner`](crate::HeaderSigner) signs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Part {
     /// The timestamp, as in its header.
