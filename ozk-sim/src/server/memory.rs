@@ -1,5 +1,6 @@
 //! Connections with no socket.
 
+use std::fmt;
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -49,11 +50,17 @@ pub(crate) async fn connect(exchange: Exchange) -> io::Result<ClientEnd> {
 }
 
 /// A client's end of a connection in memory.
-#[derive(Debug)]
 pub struct ClientEnd {
     stream: DuplexStream,
     /// Bytes left before writes fail.
     writable: Option<usize>,
+}
+
+/// Leaves out the bytes in flight, which hold keys.
+impl fmt::Debug for ClientEnd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientEnd").finish_non_exhaustive()
+    }
 }
 
 impl AsyncRead for ClientEnd {
