@@ -207,18 +207,25 @@ impl PipelineBuilder {
         self
     }
 
-    /// Options for the connections: roots, proxy, pool, or a connector for tests.
-    /// Start from [`HttpTransport::builder`](crate::HttpTransport::builder).
-    pub fn connections(mut self, options: HttpTransportBuilder) -> Self {
-        self.connections = options;
+    /// Changes the options of the connections, such as the roots, the proxy and the pool.
+    /// Those that were set earlier, in code or in a config file, stay.
+    ///
+    /// ```
+    /// let builder = ozk_pipeline::Pipeline::builder("http://localhost:8080")
+    ///     .connections(|connections| connections.keep_warm(4));
+    /// ```
+    pub fn connections(
+        mut self,
+        change: impl FnOnce(HttpTransportBuilder) -> HttpTransportBuilder,
+    ) -> Self {
+        self.connections = change(self.connections);
         self
     }
 
-    /// Sets the [connector](HttpTransportBuilder::connector) of the
-    /// [`connections`](Self::connections) given so far, as a test does to stay in memory.
-    pub fn connector(mut self, connector: impl Connector) -> Self {
-        self.connections = self.connections.connector(connector);
-        self
+    /// Opens streams by this [connector](HttpTransportBuilder::connector), as a test does to stay
+    /// in memory.
+    pub fn connector(self, connector: impl Connector) -> Self {
+        self.connections(|connections| connections.connector(connector))
     }
 
     /// Sends through a transport of your own, in place of [`connections`](Self::connections).

@@ -37,7 +37,7 @@ impl UsageHeader {
                 "must be a valid header name",
             ));
         }
-        if !limiter.has_bucket(&self.bucket) {
+        if limiter.bucket(&self.bucket).is_none() {
             let cause = format_args!("`usage_header` names `{}`, which is no bucket", self.bucket);
             let cause = SafeText::new(&Verbatim, cause);
             return Err(Error::new(

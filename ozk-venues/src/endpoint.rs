@@ -72,7 +72,7 @@ impl<'a> Price<'a> {
 
     /// A limiter of the user's own may lack the bucket.
     pub(crate) fn cost(mut self, bucket: &'static str, cost: u32) -> Self {
-        if self.call.pipeline().limiter().has_bucket(bucket) {
+        if self.call.pipeline().limiter().bucket(bucket).is_some() {
             self.claim = self.claim.cost(bucket, cost);
         }
         self

@@ -59,7 +59,7 @@ impl Preset {
     ];
 
     /// The stable name, such as `binance-usdm`.
-    pub fn name(self) -> &'static str {
+    pub fn as_str(self) -> &'static str {
         match self {
             Self::BinanceSpot => "binance-spot",
             Self::BinanceSpotTestnet => "binance-spot-testnet",
@@ -118,7 +118,7 @@ impl Preset {
 
 impl fmt::Display for Preset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        f.pad(self.as_str())
     }
 }
 
@@ -129,9 +129,9 @@ impl FromStr for Preset {
     fn from_str(text: &str) -> Result<Self, Error> {
         let name = text.trim().replace('_', "-");
         let mut all = Self::ALL.iter().copied();
-        all.find(|preset| preset.name().eq_ignore_ascii_case(&name))
+        all.find(|preset| preset.as_str().eq_ignore_ascii_case(&name))
             .ok_or_else(|| {
-                let names: Vec<_> = Self::ALL.iter().map(|preset| preset.name()).collect();
+                let names: Vec<_> = Self::ALL.iter().map(|preset| preset.as_str()).collect();
                 let cause = format!("`venue` must be one of {}", names.join(", "));
                 let cause = SafeText::new(&Verbatim, cause);
                 Error::new(code::INVALID_OPTION, Category::Validation, cause)

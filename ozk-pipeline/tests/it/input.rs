@@ -20,7 +20,7 @@ fn an_invalid_option_fails_the_build_by_name() {
             "dangerous_allow_plain_http",
         ),
         (
-            good().connections(remote_proxy).signer(signer()),
+            good().connections(|_| remote_proxy).signer(signer()),
             "dangerous_allow_plain_http",
         ),
         (

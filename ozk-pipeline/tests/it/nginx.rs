@@ -24,7 +24,7 @@ async fn signed_requests_share_one_tls_connection_and_need_a_trusted_certificate
     assert!(format!("{error:?}").contains("certificate"), "{error:?}");
     assert!(venue.requests().is_empty());
 
-    let trusting = builder.connections(HttpTransport::builder().extra_ca(pki.ca_pem()));
+    let trusting = builder.connections(|it| it.extra_ca(pki.ca_pem()));
     let exchange = trusting.build().unwrap();
     for id in 0..10 {
         let request = order(&exchange).param("note", "a b+c/é");

@@ -45,7 +45,7 @@ pub(crate) fn unsigned(venue: &Exchange) -> PipelineBuilder {
     let (venue, clock) = (venue.clone(), VenueClock(venue.clone()));
     Pipeline::builder("http://localhost")
         .clock(clock)
-        .connections(HttpTransport::builder().connector(move || venue.connect()))
+        .connector(move || venue.connect())
 }
 
 pub(crate) fn builder(venue: &Exchange) -> PipelineBuilder {

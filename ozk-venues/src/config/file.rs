@@ -105,7 +105,7 @@ fn check_version(root: &Field<'_>) -> Result<()> {
 }
 
 fn preset(field: &Field<'_>) -> Result<Preset> {
-    let presets: Vec<_> = Preset::ALL.iter().map(|&it| (it.name(), it)).collect();
+    let presets: Vec<_> = Preset::ALL.iter().map(|&it| (it.as_str(), it)).collect();
     field.choice(&presets)
 }
 
@@ -187,7 +187,9 @@ fn pipeline_changes(file: &Table<'_>, masker: &Masker, buckets: &[Bucket]) -> Re
     changes.add(file.read("base_url", Field::url)?, |it, url| {
         it.base_url(url.expose())
     });
-    changes.add([connections::read(file)?], B::connections);
+    changes.add([connections::read(file)?], |it, options| {
+        it.connections(|_| options)
+    });
     let account = file.read("account", Field::text)?;
     changes.add(account.map(str::to_owned), B::account);
     changes.add(

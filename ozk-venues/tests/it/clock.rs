@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use futures_util::future::join_all;
 use ozk_sim::{Exchange, Fault, Limit, Reply, Verdict};
 use ozk_venues::{
-    Bucket, Clock, ClockOptions, HttpTransport, Outcome, Pipeline, Preset, QuerySigner,
-    ServerClock, Timeouts, Venue, code,
+    Bucket, Clock, ClockOptions, Outcome, Pipeline, Preset, QuerySigner, ServerClock, Timeouts,
+    Venue, code,
 };
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout};
@@ -306,7 +306,7 @@ async fn a_pipeline_without_a_preset_keeps_a_clock_in_any_unit() {
             ServerClock::new(ClockOptions::new("/now", "/a/0").local_clock(|| UNIX_EPOCH)).unwrap();
         let connector = exchange.clone();
         let pipeline = Pipeline::builder("http://127.0.0.1:1")
-            .connections(HttpTransport::builder().connector(move || connector.connect()))
+            .connector(move || connector.connect())
             .signer(QuerySigner::binance(KEY, SECRET));
         let pipeline = clock.attach(pipeline).build().unwrap();
         pipeline

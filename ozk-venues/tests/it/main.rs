@@ -1,5 +1,6 @@
 //! The presets, the clock and settling, against the simulated exchange.
 
+mod api;
 mod budgets;
 #[cfg(feature = "config")]
 mod call;

@@ -145,7 +145,8 @@ async fn it_all_works_over_tcp_too() {
     for preset in VENUES {
         let exchange = exchange(preset).build();
         let server = exchange.listen().await.unwrap();
-        let over_tcp = |pipeline: PipelineBuilder| pipeline.connections(HttpTransport::builder());
+        let over_tcp =
+            |pipeline: PipelineBuilder| pipeline.connections(|_| HttpTransport::builder());
         let venue = wired(preset, &exchange)
             .base_url(server.url())
             .pipeline(over_tcp)

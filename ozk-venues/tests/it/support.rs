@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use ozk_sim::{Dialect, Exchange, ExchangeBuilder, Request};
-use ozk_venues::{HttpTransport, Preset, RequestBuilder, Venue, VenueBuilder, json};
+use ozk_venues::{Preset, RequestBuilder, Venue, VenueBuilder, json};
 use tokio::time::Instant;
 
 pub(crate) const KEY: &str = "made-up-api-key-1";
@@ -54,11 +54,10 @@ pub(crate) fn exchange(preset: Preset) -> ExchangeBuilder {
 
 /// Wired to `exchange`, with credentials and the machine's own wall clock.
 pub(crate) fn wired(preset: Preset, exchange: &Exchange) -> VenueBuilder {
-    let exchange = exchange.clone();
-    let connections = HttpTransport::builder().connector(move || exchange.connect());
+    let connector = exchange.connector();
     let builder = Venue::builder(preset)
         .base_url("http://127.0.0.1:1")
-        .pipeline(|pipeline| pipeline.connections(connections))
+        .pipeline(|pipeline| pipeline.connector(connector))
         .credentials(KEY, SECRET);
     match preset {
         Preset::Okx | Preset::OkxDemo => builder.passphrase(PASSPHRASE),
@@ -86,7 +85,7 @@ pub(crate) struct Paths {
 }
 
 pub(crate) fn paths(preset: Preset) -> Paths {
-    let [time, read, place, cancel] = match preset.name().split('-').collect::<Vec<_>>()[..] {
+    let [time, read, place, cancel] = match preset.as_str().split('-').collect::<Vec<_>>()[..] {
         ["binance", "spot", ..] => [
             "/api/v3/time",
             "/api/v3/account",

@@ -39,7 +39,7 @@ impl Client {
         let pipeline = Pipeline::builder(&server.url)
             .signer(order::signer())
             .limiter(order::limiter()?)
-            .connections(connections);
+            .connections(|_| connections);
         Ok(Self::Ozk(pipeline.build()?))
     }
 

@@ -215,7 +215,7 @@ async fn set_up(notebook: &Notebook) -> Result<(Exchange, Pipeline)> {
     let pipeline = Pipeline::builder(url)
         .signer(QuerySigner::binance(key, secret))
         .limiter(limiter)
-        .connections(connections.connection_lifetime(SECOND * 20))
+        .connections(|_| connections.connection_lifetime(SECOND * 20))
         .timeouts(Timeouts::new().attempt(ATTEMPT).overall(OVERALL))
         .max_response_body(MAX_BODY)
         .log_bodies(LogBodies::Both);

@@ -54,7 +54,7 @@ const CODES: &Codes = &[
 pub(super) fn classify(reply: &Reply<'_>, time: &ServerTime<'_>) -> Verdict {
     let limiter = reply.call().pipeline().limiter();
     let bucket = charge(reply.call()).map(|(bucket, _)| bucket);
-    let bucket = bucket.filter(|bucket| limiter.has_bucket(bucket));
+    let bucket = bucket.filter(|bucket| limiter.bucket(bucket).is_some());
     let verdict = judge(reply, time, bucket);
     // "Remaining" alone would be misread where the account's limit is not the bucket's.
     let used = || {

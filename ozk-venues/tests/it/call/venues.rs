@@ -10,7 +10,7 @@ fn habits(preset: Preset) -> (Dialect, &'static str, &'static str, Option<&'stat
         Some("application/x-www-form-urlencoded"),
     );
     match preset
-        .name()
+        .as_str()
         .trim_end_matches("-testnet")
         .trim_end_matches("-demo")
     {

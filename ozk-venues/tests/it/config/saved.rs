@@ -31,7 +31,7 @@ async fn a_windows_file_in_any_letter_case_signs_with_the_files_beside_it() {
         &exchange,
     );
     pipeline.get(ACCOUNT).signed().send().await.unwrap();
-    assert!(!pipeline.limiter().has_bucket("WEIGHT"));
+    assert!(pipeline.limiter().bucket("WEIGHT").is_none());
     let too_heavy = pipeline.get(ACCOUNT).weight(78).send().await.unwrap_err();
     assert!(
         too_heavy.message().contains("bucket `weight`"),

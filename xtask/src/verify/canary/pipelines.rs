@@ -8,8 +8,7 @@ use ozk_canary::Canary;
 use ozk_pipeline::http::Request;
 use ozk_pipeline::ratelimit::Redis;
 use ozk_pipeline::{
-    Body, Bucket, Bytes, Error, HttpTransport, Limiter, Pipeline, PipelineBuilder, Proxy,
-    RequestBuilder, Token,
+    Body, Bucket, Bytes, Error, Limiter, Pipeline, PipelineBuilder, Proxy, RequestBuilder, Token,
 };
 use serde_json::json;
 
@@ -93,7 +92,7 @@ fn holders() -> Result<Vec<(&'static str, PipelineBuilder, &'static str)>> {
     };
     let proxy = |scheme| {
         let proxy = Proxy::url(format!("{scheme}://desk:{ESCAPED_SECRET}@127.0.0.1:9"));
-        builder().connections(HttpTransport::builder().proxy(proxy))
+        builder().connections(|it| it.proxy(proxy))
     };
     let redis = |redis| -> Result<_> {
         let bucket = Bucket::new("weight", 10, Duration::from_secs(1));

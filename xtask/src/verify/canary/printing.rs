@@ -88,7 +88,7 @@ async fn values() -> Result<Vec<(&'static str, String)>> {
         .account(SECRET)
         .header("x-desk", SECRET)
         .known_secret(MARK)
-        .connections(connections.clone());
+        .connections(|_| connections.clone());
     let pipeline = builder.clone().build()?;
     let request = pipeline.post(&path).header("x-desk", SECRET).body(SECRET);
 
@@ -134,7 +134,7 @@ fn bad_options() -> Vec<(&'static str, ozk_pipeline::Result<PipelineBuilder>)> {
     }
     let builder = || Pipeline::builder(URL);
     let url = |url: String| Ok(Pipeline::builder(url));
-    let connections = |options| Ok(builder().connections(options));
+    let connections = |options| Ok(builder().connections(|_| options));
     let proxy = |url: String| connections(HttpTransport::builder().proxy(Proxy::url(url)));
     let redis =
         |url: String| Ok(builder().limiter(Limiter::builder().redis(Redis::new(url)).build()?));

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use ozk_pipeline::ratelimit::Redis;
 use ozk_pipeline::{
-    Bucket, Category, Error, HttpTransport, Limiter, LogBodies, Pipeline, PipelineBuilder, Proxy,
-    QuerySigner, SafeText, Token, Verbatim, code,
+    Bucket, Category, Error, Limiter, LogBodies, Pipeline, PipelineBuilder, Proxy, QuerySigner,
+    SafeText, Token, Verbatim, code,
 };
 use ozk_sim::{ConnectFault, Exchange, Fault, Reply};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -106,7 +106,7 @@ fn against_proxy(scheme: &str) -> Result<()> {
     capture::paused(async |log| {
         let proxy = Proxy::url(format!("{scheme}://desk:{ESCAPED_SECRET}@127.0.0.1:9"));
         let pipeline = Pipeline::builder(URL)
-            .connections(HttpTransport::builder().proxy(proxy))
+            .connections(|it| it.proxy(proxy))
             .connector(|| async {
                 let (ours, theirs) = tokio::io::duplex(4096);
                 let reply = format!("HTTP/1.1 407 {SECRET}\r\nX-Login: {SECRET}\r\n\r\n{SECRET}");

@@ -151,7 +151,7 @@ impl Scene {
                 Pipeline::builder(URL)
                     .retry_policy(policy)
                     .limiter(limiter.clone())
-                    .connections(connections)
+                    .connections(|_| connections)
                     .signer(signer)
                     .clock(exchange.clock())
                     .build()?,
