@@ -88,6 +88,19 @@ async fn a_lopsided_sample_spoils_no_stamp() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn no_stamp_leads_even_if_every_sample_is_slow_on_its_way_out() {
+    for delay in [millis(800), secs(3)] {
+        let (exchange, venue) = open(USDM);
+        exchange.script_with(move |request| {
+            (request.path() == TIME).then(|| Fault::late_arrival(delay))
+        });
+        read(&venue).send().await.unwrap();
+        assert!(worst_lag(&exchange) < millis(50));
+        assert!(venue.clock().bounds().unwrap().contains(&exchange.now()));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn stamps_never_lead_a_drifting_server_and_no_call_waits_for_a_refresh() {
     for drift in [-900, 900] {
         let exchange = exchange(USDM)
