@@ -7,7 +7,7 @@ use crate::presets::{Dialect, binance::Binance, bybit::Bybit, kraken::Kraken, ok
 
 /// A venue that ozk knows how to talk to.
 ///
-/// It parses from its [name](Self::name) in any letter case, with `_` or `-`.
+/// It parses from its [name](Self::as_str) in any letter case, with `_` or `-`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Preset {
