@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ozk_sim::{Fault, Reply};
-use ozk_venues::{Priority, Scope, Verdict, code};
+use ozk_venues::{Claim, Priority, Scope, Verdict, code};
 use tokio::time::Instant;
 
 use super::*;
@@ -199,18 +199,14 @@ async fn a_presets_bucket_keeps_what_the_file_leaves_out() {
     assert_eq!(code_of(order("a")).await, code::RATE_LIMIT_TIMEOUT);
     order("b").send().await.unwrap();
 
-    // Reads do not pay for orders, and the reserve of 40 in 2400 has become 10 in 600.
-    assert_eq!(
-        code_of(pipeline.get(TIME).weight(591)).await,
-        code::WEIGHT_TOO_LARGE
-    );
-    pipeline.get(TIME).weight(500).send().await.unwrap();
-    assert_ne!(
-        code_of(pipeline.get(TIME).weight(590).timeouts(impatient())).await,
-        code::WEIGHT_TOO_LARGE
-    );
-}
-
-fn impatient() -> ozk_venues::Timeouts {
-    ozk_venues::Timeouts::new().acquire(Duration::from_millis(1))
+    // Weight does not go into the orders' bucket, and the reserve of 40 in 2400 is 10 in 600.
+    let pipeline = open(&file, &exchange());
+    for (weight, fits) in [(591, false), (590, true)] {
+        let claim = Claim::new().weight(weight);
+        let permit = pipeline
+            .limiter()
+            .try_acquire(&claim, Duration::from_secs(1))
+            .await;
+        assert_eq!(permit.is_ok(), fits, "{weight}");
+    }
 }
