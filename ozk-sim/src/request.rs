@@ -189,13 +189,9 @@ impl Request {
 
 impl fmt::Debug for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A path may hold a token, as Telegram's do, so only its last segment is shown.
+        // A path may hold a token, as Telegram's do, so it is not shown.
         f.debug_struct("Request")
             .field("method", &self.method())
-            .field(
-                "endpoint",
-                &self.path().rsplit('/').next().unwrap_or_default(),
-            )
             .field("time", &self.time)
             .field("stamp", &self.stamp)
             .field("verdict", &self.verdict)
