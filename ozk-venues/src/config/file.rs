@@ -1,10 +1,11 @@
 //! The top of the file, and the order in which its parts are put together.
 
 use ozk_pipeline::ratelimit::LimiterBuilder;
-use ozk_pipeline::{Bucket, LogBodies, Masker, Pipeline, PipelineBuilder, Result};
+use ozk_pipeline::{Bucket, LogBodies, Pipeline, PipelineBuilder, Result};
 
 use super::document::{Document, invalid};
 use super::field::Field;
+use super::masking::Masking;
 use super::signing::{self, Scheme};
 use super::table::Table;
 use super::{Builder, Config, buckets, connections, limits, masking, policies, redis};
@@ -70,7 +71,8 @@ pub(super) fn read(document: &Document<'_>) -> Result<Config> {
         ));
     }
 
-    let masker = masking::masker(&file)?;
+    let masking = masking::read(&file)?;
+    let masker = masking.masker.clone();
     let signing = signing::read(&file, Scheme::usual_for(preset), &masker)?;
     let param_style = file.read("param_style", |field| field.choice(PARAM_STYLES))?;
     let param_style = param_style.unwrap_or(signing.scheme.param_style());
@@ -79,7 +81,7 @@ pub(super) fn read(document: &Document<'_>) -> Result<Config> {
         Some(field) => buckets::read(field, buckets)?,
         None => buckets,
     };
-    let mut changes = pipeline_changes(&file, &masker, &buckets)?;
+    let mut changes = pipeline_changes(&file, masking, &buckets)?;
     changes.add(signing.signer, PipelineBuilder::signer);
 
     let builder = match builder(&file, preset, buckets)? {
@@ -180,10 +182,9 @@ impl Changes {
     }
 }
 
-fn pipeline_changes(file: &Table<'_>, masker: &Masker, buckets: &[Bucket]) -> Result<Changes> {
+fn pipeline_changes(file: &Table<'_>, mut masking: Masking, buckets: &[Bucket]) -> Result<Changes> {
     type B = PipelineBuilder;
     let mut changes = Changes::default();
-    changes.add([masker.clone()], B::masker);
     changes.add(file.read("base_url", Field::url)?, |it, url| {
         it.base_url(url.expose())
     });
@@ -199,7 +200,10 @@ fn pipeline_changes(file: &Table<'_>, masker: &Masker, buckets: &[Bucket]) -> Re
     if file.read("dangerous_allow_plain_http", Field::flag)? == Some(true) {
         changes.add([()], |it, ()| it.dangerous_allow_plain_http());
     }
-    let headers = file.read("headers", |field| masking::headers(field, masker))?;
+    let headers = file.read("headers", |field| masking::headers(field, &mut masking))?;
+    changes.add([masking.masker], B::masker);
+    changes.add(masking.secrets, B::known_secret);
+    changes.add(masking.names, B::sensitive_name);
     changes.add(headers.unwrap_or_default(), |it, (name, value)| {
         it.header(name, value)
     });

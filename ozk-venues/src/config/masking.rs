@@ -2,7 +2,7 @@
 
 use ozk_pipeline::http::{HeaderName, HeaderValue};
 use ozk_pipeline::mask::{BuiltInNames, MaskerBuilder};
-use ozk_pipeline::{Masker, Result};
+use ozk_pipeline::{Masker, Result, Secret};
 
 use super::field::Field;
 use super::table::Table;
@@ -13,17 +13,28 @@ const NAMES: &[(&str, BuiltInNames)] = &[
     ("none", BuiltInNames::None),
 ];
 
-pub(super) fn masker(file: &Table<'_>) -> Result<Masker> {
-    let masker = file.read("masking", options)?.unwrap_or_default();
-    // `set NAME="value"` on Windows, and Docker's env files, leave the quotes in the value.
-    let register = |entry: &Field<'_>| {
-        entry.blame(masker.register(entry.secret()?.expose().trim_matches(['"', '\''])))
-    };
-    file.read("known_secrets", |field| field.list_of(register))?;
-    Ok(masker)
+/// The file's masker and what it was told, which a masker set in code must be told too.
+#[derive(Default)]
+pub(super) struct Masking {
+    pub(super) masker: Masker,
+    pub(super) secrets: Vec<Secret>,
+    pub(super) names: Vec<String>,
 }
 
-fn options(field: &Field<'_>) -> Result<Masker> {
+pub(super) fn read(file: &Table<'_>) -> Result<Masking> {
+    let mut it = file.read("masking", options)?.unwrap_or_default();
+    // `set NAME="value"` on Windows, and Docker's env files, leave the quotes in the value.
+    let register = |entry: &Field<'_>| {
+        let secret = Secret::from(entry.secret()?.expose().trim_matches(['"', '\'']));
+        entry.blame(it.masker.register(&secret))?;
+        Ok(secret)
+    };
+    let secrets = file.read("known_secrets", |field| field.list_of(register))?;
+    it.secrets = secrets.unwrap_or_default();
+    Ok(it)
+}
+
+fn options(field: &Field<'_>) -> Result<Masking> {
     type B = MaskerBuilder;
     let table = field.table(&[
         "sensitive_names",
@@ -47,9 +58,16 @@ fn options(field: &Field<'_>) -> Result<Masker> {
     it = table.set(it, "mask_char", character, B::mask_char)?;
     it = table.set(it, "mask_len", Field::count, B::mask_len)?;
     let masker = field.blame(it.build())?;
-    let add = |name: &Field<'_>| name.blame(masker.add_sensitive_name(name.text()?));
-    table.read("sensitive_names", |names| names.list_of(add))?;
-    Ok(masker)
+    let add = |name: &Field<'_>| {
+        name.blame(masker.add_sensitive_name(name.text()?))?;
+        name.text().map(str::to_owned)
+    };
+    let names = table.read("sensitive_names", |names| names.list_of(add))?;
+    Ok(Masking {
+        masker,
+        secrets: Vec::new(),
+        names: names.unwrap_or_default(),
+    })
 }
 
 fn character(field: &Field<'_>) -> Result<char> {
@@ -58,19 +76,24 @@ fn character(field: &Field<'_>) -> Result<char> {
 
 pub(super) fn headers(
     field: &Field<'_>,
-    masker: &Masker,
+    masking: &mut Masking,
 ) -> Result<Vec<(HeaderName, HeaderValue)>> {
     let mut headers = Vec::new();
     for (name, field) in field.pairs()? {
         let name = HeaderName::try_from(name)
             .map_err(|_| field.error("has a name that is not valid for a header"))?;
-        let value = header_value(&name, &field, masker)?;
+        let value = header_value(&name, &field, masking)?;
         headers.push((name, value));
     }
     Ok(headers)
 }
 
-fn header_value(name: &HeaderName, field: &Field<'_>, masker: &Masker) -> Result<HeaderValue> {
+fn header_value(
+    name: &HeaderName,
+    field: &Field<'_>,
+    masking: &mut Masking,
+) -> Result<HeaderValue> {
+    let masker = &masking.masker;
     let parse = |text: &str| {
         HeaderValue::from_str(text).map_err(|_| field.error("has a control character in a value"))
     };
@@ -82,10 +105,15 @@ fn header_value(name: &HeaderName, field: &Field<'_>, masker: &Masker) -> Result
     value.set_sensitive(true);
     // Of `Bearer TOKEN`, a peer would echo the token alone.
     let token = secret.expose().rsplit(' ').next().unwrap_or_default();
-    if let Err(error) = masker.register(token).or_else(|_| masker.register(&secret)) {
-        tracing::warn!(header = %name, %error, "a secret will be masked under its name only");
+    let register = |text: &str| masker.register(text).map(|()| Secret::from(text));
+    match register(token).or_else(|_| register(secret.expose())) {
+        Ok(known) => masking.secrets.push(known),
+        Err(error) => {
+            tracing::warn!(header = %name, %error, "a secret will be masked under its name only");
+        }
     }
     field.blame(masker.add_sensitive_name(name.as_str()))?;
+    masking.names.push(name.as_str().to_owned());
     Ok(value)
 }
 

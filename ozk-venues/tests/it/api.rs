@@ -165,10 +165,10 @@ fn later_connection_options_keep_the_earlier_ones() {
 async fn no_debug_string_of_a_venue_shows_a_credential() -> Result<()> {
     let sim = exchange(Preset::Okx).build();
     let builder =
-        client(Preset::Okx, &sim).clock_options(|it| it.endpoint(format!("/{KEY}"), "/ts"));
+        client(Preset::Okx, &sim).clock_options(|it| it.endpoint(format!("/{KEY}/time"), "/ts"));
     let mut shown = format!(
         "{builder:?} {:?}",
-        ClockOptions::new(format!("/{KEY}"), "/ts")
+        ClockOptions::new(format!("/{KEY}/time"), "/ts")
     );
     let venue = builder.build()?;
     assert!(venue.sync_clock().await.is_err());

@@ -210,3 +210,20 @@ async fn a_presets_bucket_keeps_what_the_file_leaves_out() {
         assert_eq!(permit.is_ok(), fits, "{weight}");
     }
 }
+
+#[test]
+fn a_masker_set_in_code_learns_the_secrets_and_names_of_the_file() {
+    let file = "known_secrets = { env = 'SECRET' }\n\
+        headers.x-desk = { env = 'KEY' }\n\
+        masking.sensitive_names = 'iban'";
+    let builder = parse([BASE, file].concat())
+        .unwrap()
+        .into_pipeline()
+        .unwrap();
+    let masker = ozk_venues::Masker::new();
+    builder.masker(masker.clone()).build().unwrap();
+    assert_eq!(
+        masker.text(&format!("{SECRET} {KEY} iban=1 x-desk=2")),
+        "**** **** iban=**** x-desk=****"
+    );
+}
