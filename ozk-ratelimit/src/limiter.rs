@@ -151,11 +151,6 @@ impl Limiter {
         Ok(())
     }
 
-    /// Whether there is a bucket of this name.
-    pub fn has_bucket(&self, name: &str) -> bool {
-        self.bucket(name).is_some()
-    }
-
     /// The bucket of this name, as it was built. For its limit now, take a [`snapshot`](Self::snapshot).
     pub fn bucket(&self, name: &str) -> Option<&Bucket> {
         let mut buckets = self.driver.buckets.iter();
