@@ -75,6 +75,7 @@ fn a_cut_allows_for_the_longest_form_of_a_line_break() {
 fn nothing_in_the_dropped_end_of_a_cut_body_comes_back() {
     let excerpt = |body: &str| knowing(&["12345678"]).excerpt(body.as_bytes(), Extent::Cut, 99);
     assert_eq!(excerpt("shown- pin=1 x"), "shown-");
+    assert_eq!(excerpt("ab語1234567"), "ab");
     assert_eq!(excerpt(&format!("key={API_KEY} x")), "key=****");
 }
 

@@ -29,6 +29,7 @@ fn fields() {
         "token=«a»,side=BUY;pin=«1»; ok",
         "password=«a,b;c&d'#e\"f<g» x",
         "password=«(a)b» x",
+        "password=«a,=b&:c» x",
         "token= side=BUY",
         "token= «abc» side=BUY",
         "token = «abc==»",
@@ -62,6 +63,7 @@ fn colour_codes_neither_hide_a_name_nor_get_masked() {
         "\x1b[3mpin\x1b[0m\x1b[2m=\x1b[0m«1234» \x1b[3mside\x1b[0m\x1b[2m=\x1b[0mBUY",
         "\x1b[1;38;5mpin\x1b[0m=\x1b[32m\"«12»\"\x1b[0m",
         "pin: \x1b[1m«1234»\x1b[0m",
+        "\x1b=\x1b: pin=«1»",
         "\x1b[2mapp::session\x1b[0m\x1b[2m:\x1b[0m started",
     ]);
 }
@@ -94,6 +96,7 @@ fn header_lines() {
         "curl -H \"Cookie: «a=YQ==»\" -H 'X-Token: «abc»' host",
         r#"{"sent":"Cookie: «a=YQ==»","n":1}"#,
         "password:\nnext line",
+        "X-Api-Key: «words are not a key and keep no ends»",
     ]);
 }
 
@@ -105,6 +108,7 @@ fn json_whole_escaped_and_cut() {
         r#""{\"b\":\"{\\\"pin\\\":\\\"«1»\\\",\\\"n\\\":1}\"}""#,
         r#"{"body":"{\"secret\":«{\"a\":\"}\"}»,\"n\":1}"}"#,
         r#"{"body":"{\"secret\":\"«cut»","n":1}"#,
+        r#""{\"b\":\"{\\\"pin\\\":\\\"«cut»\",\"n\":1}""#,
         r#"{"url":"/x?a=1\u0026sign=«abc»","log":"a\npin: «1 2»"}"#,
         r#"{"\u0070in":"«1»"}"#,
         "{\"secret\":\n  \"«a»\"}",
@@ -144,6 +148,7 @@ fn urls() {
         "to redis://:«p@ss»@db:6379/0 and https://ann:«a/b»@host/x?token=«t»&a=1 failed",
         r#"{"url":"https:\/\/ann:«pw»@host\/x"}"#,
         "https://host,password=«a@b» https://host,pin=«a:b@c»",
+        r#"see http://host:80 or a@b, ["http://host:80","a@b"]"#,
         "cut off at https://ann:«passw»",
         "https://token:«pw»@session.example:443/",
     ]);

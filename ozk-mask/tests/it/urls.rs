@@ -18,6 +18,8 @@ fn the_password_and_sensitive_values_go_and_the_rest_stays() {
         "https://ann:«p:w@d»@host:8443/a@b",
         "redis+tls://:«a#b?c/d»@host?pin=«1»",
         "//ann:«pw»@host",
+        "https://ann:«#pw»@host",
+        &format!("https://ann:«pw»/{}@far", "a".repeat(256)),
         "https://ann@host:8443/",
         "https://ann:@host",
         "https://user=us:«pw»@proxy",

@@ -113,6 +113,17 @@ fn whole_lines_pass_at_once_and_any_bytes_survive() {
 }
 
 #[test]
+fn the_lines_after_a_long_block_are_soon_passed_on() {
+    let sink = Sink::default();
+    let mut writer = Masker::new().writer(sink.clone());
+    let block = format!("keys: [\n{}", "  1,\n".repeat(1000));
+    writer.write_all(block.as_bytes()).unwrap();
+    let rest = "next\n".repeat(200);
+    writer.write_all(format!("]\n{rest}").as_bytes()).unwrap();
+    assert_eq!(sink.text(), format!("keys: ****\n{rest}"));
+}
+
+#[test]
 fn a_very_long_line_is_passed_on_in_pieces_and_loses_nothing() {
     let masker = knowing(&[API_KEY]);
     let mut rng = fastrand::Rng::with_seed(6);
