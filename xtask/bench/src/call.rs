@@ -18,8 +18,8 @@ use crate::report::{Comparison, Target};
 use crate::server::{ACCEPTED, Server};
 
 const CONCURRENCIES: [usize; 2] = [1, 64];
-const ROUNDS: usize = 41;
-const CALLS: usize = 64 * 25;
+const ROUNDS: usize = 61;
+const CALLS: usize = 64 * 16;
 
 pub type Make = fn(&Server) -> Result<Client>;
 

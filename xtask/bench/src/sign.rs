@@ -12,19 +12,19 @@ use crate::order;
 use crate::report::{Comparison, Target};
 
 pub fn run() -> Result<Vec<Comparison>> {
-    let (signer, time, mut headers) = (order::signer(), SystemTime::now(), HeaderMap::new());
+    // The peer sets no header either.
+    let signer = order::signer().no_key_header();
+    let (time, mut headers) = (SystemTime::now(), HeaderMap::new());
     let expected = order::sign(order::query(), time)?;
-    // ozk also writes the path and sets the key's header, which the peer is spared.
     let mut ozk = || {
         let mut params = Params::new();
         for (name, value) in order::params() {
             params.push(name, value);
         }
-        let request = Unsigned::new(&Method::POST, "venue.test", order::PATH).query(&params);
-        headers.clear();
+        let request = Unsigned::new(&Method::POST, "venue.test", order::PATH).with_query(&params);
         let signed = signer.sign(&request, Stamp::new(black_box(time)), &mut headers)?;
         ensure!(
-            signed.target().ends_with(expected.as_bytes()),
+            signed.target_bytes().ends_with(expected.as_bytes()),
             "the signatures differ"
         );
         Ok(())
