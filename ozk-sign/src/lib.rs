@@ -28,8 +28,8 @@ pub use ozk_core::{
 pub use params::{ParamValue, Params};
 pub use query::{Placement, QuerySigner};
 pub use request::{Payload, Security, Unsigned};
-pub use rust_decimal::Decimal;
 pub use signed::Signed;
 pub use signer::Signer;
 pub use stamp::{Nonce, Stamp};
-pub use {bytes::Bytes, http};
+#[doc(no_inline)]
+pub use {bytes::Bytes, http, rust_decimal::Decimal};

@@ -29,6 +29,7 @@ pub use ozk_core::{
 };
 pub use proxy::Proxy;
 pub use transport::{BoxFuture, Connection, Transport};
+#[doc(no_inline)]
 pub use {bytes::Bytes, futures_core::Stream, http};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
