@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ozk_sim::{Fault, Reply, Request};
 
-use super::dice::{any_scale, millis, pick};
+use super::dice::{any_scale, millis, percent, pick};
 
 /// The client's `max_response_body`.
 pub(super) const MAX_BODY: usize = 128 * 1024;
@@ -89,8 +89,11 @@ fn quote(request: &Request) -> Fault {
     let signature = request.param("signature");
     let secrets = [signature.as_deref(), request.header("x-mbx-apikey"), token]
         .map(Option::unwrap_or_default);
-    let text = ".".repeat(fastrand::usize(..500)) + &secrets.join(" and ");
-    let reply = Reply::new(pick([400, 500])).header("X-Complaint", secrets.join(" "));
+    let text = ".".repeat(fastrand::usize(..pick([50, 500]))) + &secrets.join(" and ");
+    let mut reply = Reply::new(pick([400, 500]));
+    if percent(30) {
+        reply = reply.header("X-Complaint", secrets.join(" "));
+    }
     Fault::reply(match fastrand::bool() {
         true => reply.json(format_args!(r#"{{"code":-1100,"msg":"{text}"}}"#)),
         false => reply.body(text),
