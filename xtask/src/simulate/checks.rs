@@ -6,6 +6,7 @@ use std::time::Duration;
 use aho_corasick::AhoCorasick;
 use ozk_pipeline::{Error, Idempotency, Outcome};
 use ozk_sim::{Counters, Order, OrderStatus, Request, Verdict};
+use tokio::time::Instant;
 
 use super::notes::{CallNote, Ending, Notes, Purpose, Settled, client_order_id, tag_in};
 use super::witness::signing_of;
@@ -246,7 +247,7 @@ impl<'a> Evidence<'a> {
                 "left with wrong bounds for the server's clock",
             ),
             _ if wrong_stamp => (Check::StaleStamp, "bears the wrong time"),
-            _ if written > signing.at && !self.notes.resumed.contains(&written) => {
+            _ if written > signing.at && !self.was_stalled(request, written) => {
                 (Check::StaleStamp, "waited after it was stamped")
             }
             _ if self.notes.pauses.iter().any(is_paused) => {
@@ -254,6 +255,19 @@ impl<'a> Evidence<'a> {
             }
             _ => return None,
         })
+    }
+
+    /// Whether the line held the request up, until `written` or until its caller looked away.
+    fn was_stalled(&self, request: &Request, written: Instant) -> bool {
+        let neglected =
+            tag_in(request.head()).and_then(|tag| self.notes.calls[tag].neglected.clone());
+        let looked_away = neglected
+            .filter(|neglected| neglected.end == written)
+            .map(|neglected| neglected.start);
+        [written]
+            .into_iter()
+            .chain(looked_away)
+            .any(|at| self.notes.resumed.contains(&at))
     }
 
     /// The first line that shows part of a key, a secret or a signature.
