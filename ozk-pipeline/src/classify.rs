@@ -70,12 +70,13 @@ impl<'a> Reply<'a> {
 
 /// What a reply means: success, or how it failed and what the limiter should learn.
 ///
-/// Setters that describe a failure do nothing to a success.
+/// Only [`pause`](Self::pause) and [`usage`](Self::usage) have any effect on a success.
 // No `Default`: `unwrap_or_default` must not turn a reply that nobody understood into a success.
 #[derive(Clone)]
 #[must_use]
 pub struct Verdict {
     failure: Option<Box<Failure>>,
+    pause: Option<Box<Pause>>,
     pub(crate) usage: Vec<(Cow<'static, str>, Usage)>,
 }
 
@@ -86,7 +87,6 @@ struct Failure {
     code: Option<&'static str>,
     venue_code: Option<String>,
     retry_after: Option<Duration>,
-    pause: Option<Pause>,
     permanent: bool,
 }
 
@@ -95,6 +95,7 @@ impl Verdict {
     pub fn success() -> Self {
         Self {
             failure: None,
+            pause: None,
             usage: Vec::new(),
         }
     }
@@ -108,11 +109,11 @@ impl Verdict {
             code: None,
             venue_code: None,
             retry_after: None,
-            pause: (category == Category::RateLimited).then(Pause::all),
             permanent: false,
         };
         Self {
             failure: Some(Box::new(failure)),
+            pause: (category == Category::RateLimited).then(|| Box::new(Pause::all())),
             usage: Vec::new(),
         }
     }
@@ -146,8 +147,11 @@ impl Verdict {
 
     /// Pauses the limiter for as long as the reply names. If it names no time, the
     /// pause's own duration counts, and then the limiter's default.
-    pub fn pause(self, pause: Pause) -> Self {
-        self.describe(|failure| failure.pause = Some(pause))
+    ///
+    /// A success can pause too, as when one order of a batch met a limit.
+    pub fn pause(mut self, pause: Pause) -> Self {
+        self.pause = Some(Box::new(pause));
+        self
     }
 
     /// Makes the failure not transient whatever its category, as a ban is.
@@ -167,17 +171,36 @@ impl Verdict {
         self
     }
 
-    pub(crate) fn is_success(&self) -> bool {
-        self.failure.is_none()
+    /// Whether it is a success that pauses nothing.
+    pub(crate) fn is_routine(&self) -> bool {
+        self.failure.is_none() && self.pause.is_none()
     }
 
-    /// The error and the pause, given the wait that the reply's headers name.
-    pub(crate) fn into_failure(
+    /// The pause, given the wait that the reply's headers name.
+    pub(crate) fn take_pause(
+        &mut self,
+        status: StatusCode,
+        header_wait: Option<Duration>,
+    ) -> Option<Pause> {
+        let pause = *self.pause.take()?;
+        let named = self
+            .failure
+            .as_ref()
+            .and_then(|failure| failure.retry_after);
+        let ban = (status == StatusCode::IM_A_TEAPOT).then_some(UNTIMED_BAN);
+        Some(match named.max(header_wait).or(pause.duration()).or(ban) {
+            Some(duration) => pause.lasting(duration),
+            None => pause,
+        })
+    }
+
+    /// The error, given the wait that the reply's headers name.
+    pub(crate) fn into_error(
         self,
         status: StatusCode,
         header_wait: Option<Duration>,
         redactor: &impl Redact,
-    ) -> Option<(Error, Option<Pause>)> {
+    ) -> Option<Error> {
         let failure = *self.failure?;
         let code = failure
             .code
@@ -192,24 +215,16 @@ impl Verdict {
         }
         .with_outcome(failure.outcome);
 
-        let banned = status == StatusCode::IM_A_TEAPOT;
-        if failure.permanent || banned {
+        if failure.permanent || status == StatusCode::IM_A_TEAPOT {
             error = error.permanent();
         }
         if let Some(venue_code) = failure.venue_code {
             error = error.with_venue_code(SafeText::new(redactor, venue_code));
         }
-        let wait = failure.retry_after.max(header_wait);
-        if let Some(wait) = wait {
+        if let Some(wait) = failure.retry_after.max(header_wait) {
             error = error.with_retry_after(wait);
         }
-        let pause = failure.pause.map(|pause| {
-            match wait.or(pause.duration()).or(banned.then_some(UNTIMED_BAN)) {
-                Some(duration) => pause.lasting(duration),
-                None => pause,
-            }
-        });
-        Some((error, pause))
+        Some(error)
     }
 }
 

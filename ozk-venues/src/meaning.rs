@@ -106,6 +106,14 @@ pub(crate) fn of_batch<C: Clone>(items: &[Option<(Meaning, C)>]) -> Option<(Mean
     })
 }
 
+/// The first of `failures` that met a rate limit. It calls for a pause, whatever became of the rest.
+pub(crate) fn limit_among<'a, C: 'a>(
+    failures: impl IntoIterator<Item = &'a Option<(Meaning, C)>>,
+) -> Option<&'a C> {
+    let mut failures = failures.into_iter().flatten();
+    failures.find_map(|(meaning, cause)| (*meaning == Meaning::Limited).then_some(cause))
+}
+
 /// For a body that reports success. A status that says otherwise cannot make that a refusal.
 pub(crate) fn success(status: StatusCode) -> Verdict {
     if status.is_success() {

@@ -147,10 +147,10 @@ impl Try<'_> {
                 self.log.unless_ok(permit.report(bucket, usage));
             }
         }
-        let failure = if verdict.is_success() {
+        let failure = if verdict.is_routine() {
             None
         } else {
-            self.act_on_failure(permit, verdict, &response)
+            self.act_on(permit, verdict, &response)
         };
 
         match (rest, failure) {
@@ -179,17 +179,15 @@ impl Try<'_> {
         }
     }
 
-    fn act_on_failure(
+    fn act_on(
         &self,
         permit: Option<&Permit>,
-        verdict: Verdict,
+        mut verdict: Verdict,
         response: &Response,
     ) -> Option<Error> {
         let shared = self.run.shared();
         let wait = ozk_retry::parse_retry_after(&response.headers, shared.clock.now());
-        let (error, pause) =
-            response.masking(|masker| verdict.into_failure(response.status, wait, &masker))?;
-        if let Some(pause) = pause {
+        if let Some(pause) = verdict.take_pause(response.status, wait) {
             let applied = match permit {
                 Some(permit) => permit.pause(&pause),
                 None => shared.limiter.pause(&pause),
@@ -203,6 +201,8 @@ impl Try<'_> {
                 self.log.unless_ok(shared.limiter.pause(&all).and(applied));
             }
         }
+        let error =
+            response.masking(|masker| verdict.into_error(response.status, wait, &masker))?;
         if let (StatusCode::UNAUTHORIZED, Some(bearer), Some(grant)) =
             (response.status, &shared.bearer, &self.grant)
         {

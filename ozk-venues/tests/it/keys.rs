@@ -12,7 +12,7 @@ use ozk_venues::{Preset, Timeouts};
 
 use crate::support::*;
 
-fn pem(der: &[u8]) -> String {
+pub(crate) fn pem(der: &[u8]) -> String {
     format!(
         "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n",
         BASE64_STANDARD.encode(der)

@@ -111,6 +111,36 @@ async fn warnings_and_batches_that_partly_succeeded_are_successes() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn one_item_that_met_a_limit_pauses_whatever_became_of_the_others() {
+    #[rustfmt::skip]
+    let batches = [
+        (BinanceUsdm, "/fapi/v1/batchOrders", "orders_10s", r#"[OTHER,{"code":-1015,"msg":""}]"#,
+            [r#"{"orderId":1}"#, r#"{"code":-1007,"msg":""}"#]),
+        (Okx, "/api/v5/trade/batch-orders", "orders", r#"{"code":"2","data":[{"sCode":"0"},OTHER,{"sCode":"50061"}]}"#,
+            [r#"{"sCode":"0"}"#, r#"{"sCode":"51149"}"#]),
+        (Bybit, "/v5/order/create-batch", "trade", r#"{"retCode":0,"retExtInfo":{"list":[OTHER,{"code":10006}]}}"#,
+            [r#"{"code":0}"#, r#"{"code":10016}"#]),
+        (Kraken, "/0/private/AddOrderBatch", "trading", r#"{"error":[],"result":{"orders":[OTHER,{"error":"EOrder:Rate limit exceeded"}]}}"#,
+            [r#"{"txid":"O1"}"#, r#"{"error":"EGeneral:Internal error"}"#]),
+    ];
+    for (preset, path, bucket, body, others) in batches {
+        for (other, outcome) in others.into_iter().zip([None, Some(Unknown)]) {
+            let (exchange, venue) = open(preset);
+            let body = body.replace("OTHER", other);
+            exchange.script(path, [Fault::reply(Reply::new(200).json(&*body))]);
+            let error = venue.post(path).signed().send().await.err();
+            assert_eq!(error.map(|error| error.outcome()), outcome, "{body}");
+            let snapshot = venue.limiter().snapshot();
+            let paused = snapshot.bucket(bucket).unwrap().paused_for();
+            assert!(
+                paused.is_some() && snapshot.paused_for().is_none(),
+                "{body}"
+            );
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_200_in_a_foreign_format_leaves_an_order_unknown() {
     let deep = "[".repeat(100_000);
     for preset in VENUES {

@@ -51,18 +51,7 @@ pub(super) fn classify(binance: Binance, reply: &Reply<'_>, time: &ServerTime<'_
     if status.is_success() && is_read && body.len() > LARGEST_ERROR && !body.starts_with(b"<") {
         return Verdict::success();
     }
-    let failure = if let Some(object) = Object::parse(body) {
-        failure_in(&object)
-    } else if let Some(items) = Object::parse_list(body).filter(|_| status.is_success()) {
-        let items: Vec<_> = items.iter().map(failure_in).collect();
-        meaning::of_batch(&items)
-    } else if status.is_success() && (!is_read || body.starts_with(b"<")) {
-        return meaning::foreign(status);
-    } else {
-        None
-    };
-
-    match failure {
+    let verdict_on = |failure: Option<(Meaning, Failure)>| match failure {
         Some((meaning, failure)) => {
             judge(binance, reply, time, meaning, &failure).venue_code(failure.code)
         }
@@ -70,9 +59,26 @@ pub(super) fn classify(binance: Binance, reply: &Reply<'_>, time: &ServerTime<'_
             meaning::blocked(Category::RateLimited, FIREWALL_PAUSE)
         }
         None if status == StatusCode::TOO_MANY_REQUESTS => {
-            out_of_weight(Verdict::of_status(status), time)
+            Verdict::of_status(status).pause(out_of_weight(time))
         }
         None => Verdict::of_status(status),
+    };
+    if let Some(object) = Object::parse(body) {
+        verdict_on(failure_in(&object))
+    } else if let Some(items) = Object::parse_list(body).filter(|_| status.is_success()) {
+        let items: Vec<_> = items.iter().map(failure_in).collect();
+        let verdict = verdict_on(meaning::of_batch(&items));
+        match meaning::limit_among(&items) {
+            None => verdict,
+            Some(limit) if limit.code == TOO_MANY_ORDERS => {
+                verdict.pause(out_of_orders(&limit.message, time))
+            }
+            Some(_) => verdict.pause(out_of_weight(time)),
+        }
+    } else if status.is_success() && (!is_read || body.starts_with(b"<")) {
+        meaning::foreign(status)
+    } else {
+        verdict_on(None)
     }
 }
 
@@ -128,16 +134,20 @@ fn judge(
         return verdict;
     }
     if *code != TOO_MANY_ORDERS && !is_replace {
-        return out_of_weight(verdict, time);
+        return verdict.pause(out_of_weight(time));
     }
-    // Every order pays into this bucket, and no cancel does. Fills lower spot's count for
-    // the day, so that too is tried again within a minute.
+    verdict.pause(out_of_orders(message, time))
+}
+
+/// Every order pays into this bucket, and no cancel does. Fills lower spot's count for
+/// the day, so that too is tried again within a minute.
+fn out_of_orders(message: &str, time: &ServerTime<'_>) -> Pause {
     let longer = message.contains("MINUTE") || message.contains("DAY");
     let rest = time.rest_of_window(if longer { 60 } else { 10 });
-    verdict.pause(Pause::buckets([ORDERS_10S]).lasting(rest))
+    Pause::buckets([ORDERS_10S]).lasting(rest)
 }
 
 /// Futures send no `Retry-After`, and pressing on before the minute ends earns a ban.
-fn out_of_weight(verdict: Verdict, time: &ServerTime<'_>) -> Verdict {
-    verdict.pause(Pause::all().lasting(time.rest_of_window(60)))
+fn out_of_weight(time: &ServerTime<'_>) -> Pause {
+    Pause::all().lasting(time.rest_of_window(60))
 }

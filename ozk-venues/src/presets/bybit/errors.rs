@@ -71,7 +71,7 @@ pub(super) fn classify(reply: &Reply<'_>, time: &ServerTime<'_>) -> Verdict {
 fn judge(reply: &Reply<'_>, time: &ServerTime<'_>, bucket: Option<&'static str>) -> Verdict {
     let status = reply.status();
     let object = Object::parse(reply.body()).unwrap_or_default();
-    let failure = match object.number("retCode") {
+    let failures = match object.number("retCode") {
         None if status == StatusCode::FORBIDDEN => {
             return meaning::blocked(Category::RateLimited, BAN);
         }
@@ -81,27 +81,24 @@ fn judge(reply: &Reply<'_>, time: &ServerTime<'_>, bucket: Option<&'static str>)
                 .unwrap_or_default()
                 .list("list");
             let read = |item| meaning::failure_in(item, ["code", "msg"], CODES);
-            let items: Vec<_> = items.iter().map(read).collect();
-            meaning::of_batch(&items)
+            items.iter().map(read).collect()
         }
-        Some(_) => meaning::failure_in(&object, ["retCode", "retMsg"], CODES),
+        Some(_) => vec![meaning::failure_in(&object, ["retCode", "retMsg"], CODES)],
     };
-    let Some((meaning, code)) = failure else {
-        return meaning::success(status);
+    let verdict = match meaning::of_batch(&failures) {
+        None => meaning::success(status),
+        Some((meaning, code)) => meaning.verdict(status).venue_code(code),
     };
-    let verdict = meaning.verdict(status).venue_code(code);
-    if meaning != Meaning::Limited {
+    let Some(&code) = meaning::limit_among(&failures) else {
         return verdict;
-    }
+    };
     let Some(bucket) = bucket.filter(|_| code != ADDRESS_LIMIT) else {
-        return verdict;
+        return verdict.pause(Pause::all());
     };
-    let verdict = verdict.pause(Pause::buckets([bucket]).lasting(SECOND));
     let reset = header(reply, "x-bapi-limit-reset-timestamp").map(Duration::from_millis);
-    match reset.and_then(|reset| time.until(reset)) {
-        Some(wait) => verdict.retry_after(wait),
-        None => verdict,
-    }
+    let wait = reset.and_then(|reset| time.until(reset));
+    let verdict = verdict.pause(Pause::buckets([bucket]).lasting(wait.unwrap_or(SECOND)));
+    wait.into_iter().fold(verdict, Verdict::retry_after)
 }
 
 fn header(reply: &Reply<'_>, name: &str) -> Option<u64> {

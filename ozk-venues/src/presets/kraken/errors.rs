@@ -65,28 +65,31 @@ pub(super) fn classify(reply: &Reply<'_>, time: &ServerTime<'_>) -> Verdict {
     let is_error = |message: &&String| !message.starts_with('W');
     let mut errors: Vec<_> = messages.iter().filter(is_error).map(read).collect();
     let result = object.raw("result");
-    if errors.is_empty() && reply.call().path() == "/0/private/AddOrderBatch" {
+    let is_batch = errors.is_empty() && reply.call().path() == "/0/private/AddOrderBatch";
+    if is_batch {
         let orders = Object::parse(result).unwrap_or_default().list("orders");
         let failure = |order: &Object<'_>| {
             let error = order.text("error").filter(|error| !error.is_empty());
             read(&error.filter(|_| order.text("txid").is_none())?.into_owned())
         };
         errors = orders.iter().map(failure).collect();
-    } else if !matches!(result, b"" | b"null" | b"{}" | b"[]") {
+    }
+    let limit = meaning::limit_among(&errors).cloned();
+    if !is_batch && !matches!(result, b"" | b"null" | b"{}" | b"[]") {
         // An error beside a result: something was done.
         for (meaning, _) in errors.iter_mut().flatten() {
             *meaning = Meaning::Unknown;
         }
     }
-    let Some((meaning, error)) = meaning::of_batch(&errors) else {
-        return meaning::success(status);
+    let verdict = match meaning::of_batch(&errors) {
+        None => meaning::success(status),
+        Some((meaning, error)) => meaning
+            .verdict(status)
+            .venue_code(error.chars().take(200).collect::<String>()),
     };
-    let verdict = meaning
-        .verdict(status)
-        .venue_code(error.chars().take(200).collect::<String>());
-    match meaning {
-        Meaning::Limited => limited(verdict, &error, reply, time),
-        _ => verdict,
+    match limit {
+        Some(error) => limited(verdict, &error, reply, time),
+        None => verdict,
     }
 }
 
@@ -97,8 +100,8 @@ fn limited(verdict: Verdict, error: &str, reply: &Reply<'_>, time: &ServerTime<'
     if let Some((_, end)) = error.split_once("Throttled:") {
         let end = end.trim().parse().ok().map(Duration::from_secs);
         return match end.and_then(|end| time.until(end)) {
-            Some(left) => verdict.retry_after(left),
-            None => verdict,
+            Some(left) => verdict.retry_after(left).pause(Pause::all().lasting(left)),
+            None => verdict.pause(Pause::all()),
         };
     }
     verdict.pause(if reply.call().security() != Security::Signed {

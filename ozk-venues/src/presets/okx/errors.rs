@@ -68,23 +68,18 @@ pub(super) fn classify(reply: &Reply<'_>) -> Verdict {
         _ if some_succeeded || code == SOME_FAILED => Some((Meaning::Unknown, code)),
         _ => meaning::failure_in(&object, ["code", "msg"], CODES),
     };
-    let Some((meaning, code)) = failure else {
-        return meaning::success(status);
-    };
-    let verdict = match meaning {
-        Meaning::Limited => {
-            let bucket = if code == SUB_ACCOUNT_LIMIT {
-                ORDERS
-            } else {
-                charge(reply.call()).0
-            };
-            meaning
-                .verdict(status)
-                .pause(Pause::buckets([bucket]).lasting(WINDOW))
-        }
+    let verdict = match failure {
+        None => meaning::success(status),
         // Only the 429 that is documented for it says that nothing was done.
-        Meaning::Busy if status.is_success() => Meaning::Unknown.verdict(status),
-        _ => meaning.verdict(status),
+        Some((Meaning::Busy, code)) if status.is_success() => {
+            Meaning::Unknown.verdict(status).venue_code(code)
+        }
+        Some((meaning, code)) => meaning.verdict(status).venue_code(code),
     };
-    verdict.venue_code(code)
+    let bucket = match meaning::limit_among(items.iter().chain([&failure])) {
+        None => return verdict,
+        Some(&SUB_ACCOUNT_LIMIT) => ORDERS,
+        Some(_) => charge(reply.call()).0,
+    };
+    verdict.pause(Pause::buckets([bucket]).lasting(WINDOW))
 }

@@ -1,5 +1,7 @@
 //! Each name leads to its signing scheme.
 
+use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ozk_sim::{Dialect, Request};
 
 use super::*;
@@ -66,6 +68,28 @@ async fn a_named_scheme_sends_its_venues_headers() {
             .unwrap();
         assert!(exchange.requests()[0].header(header).is_some(), "{scheme}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn coinbase_advanced_sends_a_token_that_the_public_key_verifies() {
+    let pair = Ed25519KeyPair::generate().unwrap();
+    let pem = crate::keys::pem(pair.to_pkcs8v1().unwrap().as_ref());
+    let file = [BASE, CREDENTIALS, "[signing]\nscheme = 'coinbase-advanced'"].concat();
+    let config = Config::parse(file, |source| match source {
+        Source::Env("SECRET") => Ok(pem.clone().into()),
+        _ => Ok(KEY.into()),
+    });
+    let exchange = exchange();
+    let request = connect(config.unwrap(), &exchange).get("/x").signed();
+    request.send_raw().await.unwrap();
+
+    let requests = exchange.requests();
+    let header = requests[0].header("authorization").unwrap();
+    let token = header.strip_prefix("Bearer ").unwrap();
+    let (message, signature) = token.rsplit_once('.').unwrap();
+    let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).unwrap();
+    let public = UnparsedPublicKey::new(&ED25519, pair.public_key());
+    assert!(public.verify(message.as_bytes(), &signature).is_ok());
 }
 
 #[tokio::test(start_paused = true)]
