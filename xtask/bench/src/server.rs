@@ -2,14 +2,15 @@
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use ozk_testbed::Pki;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::Notify;
 use tokio_rustls::TlsAcceptor;
 
 use crate::cores::{self, Side};
@@ -17,6 +18,8 @@ use crate::{measure, order};
 
 pub const ACCEPTED: &str = r#"{"orderId":4077341925,"symbol":"BTCUSDT","status":"NEW","clientOrderId":"grid-7f3a9c21d04b","price":"64250.10","avgPrice":"0.00","origQty":"0.001","executedQty":"0.000","timeInForce":"GTC","type":"LIMIT","side":"BUY","updateTime":1760000000123}"#;
 const REFUSAL: &str = "HTTP/1.1 401 Unauthorized\r\ncontent-length: 0\r\n\r\n";
+/// How long after a request the server keeps polling for the next.
+const WATCHFUL: Duration = Duration::from_millis(2);
 
 /// Runs until the process ends.
 pub struct Server {
@@ -31,6 +34,7 @@ struct Venue {
     reply: String,
     accepted: AtomicUsize,
     last_arrival: Mutex<Instant>,
+    arrived: Notify,
 }
 
 impl Server {
@@ -57,7 +61,7 @@ impl Server {
     /// Tells when the latest request was read.
     pub fn arrivals(&self) -> impl Fn() -> Instant + Send + use<> {
         let venue = self.venue.clone();
-        move || *venue.last_arrival.lock().expect("no holder panics")
+        move || *venue.last_arrival()
     }
 
     fn start(body: &str, pki: Option<&Pki>) -> Result<Self> {
@@ -73,6 +77,7 @@ impl Server {
             ),
             accepted: AtomicUsize::new(0),
             last_arrival: Mutex::new(Instant::now()),
+            arrived: Notify::new(),
         });
         let server = Self {
             url: format!("{scheme}://{}", listener.local_addr()?),
@@ -107,6 +112,7 @@ impl Venue {
         tls: Option<TlsAcceptor>,
     ) -> Result<()> {
         let listener = tokio::net::TcpListener::from_std(listener)?;
+        tokio::spawn(self.clone().stay_awake());
         loop {
             let (stream, _) = listener.accept().await?;
             stream.set_nodelay(true)?;
@@ -120,13 +126,29 @@ impl Venue {
         }
     }
 
+    /// On loopback, whoever writes to a sleeping server pays for waking it. No client of a real
+    /// venue does, and the cost would fall hardest on one that spaces its writes evenly.
+    async fn stay_awake(self: Arc<Self>) {
+        loop {
+            self.arrived.notified().await;
+            while self.last_arrival().elapsed() < WATCHFUL {
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    fn last_arrival(&self) -> MutexGuard<'_, Instant> {
+        self.last_arrival.lock().expect("no holder panics")
+    }
+
     async fn serve(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin) -> Result<()> {
         let mut head = Vec::with_capacity(1024);
         while stream.read_buf(&mut head).await? > 0 {
             if !head.ends_with(b"\r\n\r\n") {
                 continue;
             }
-            *self.last_arrival.lock().expect("no holder panics") = Instant::now();
+            *self.last_arrival() = Instant::now();
+            self.arrived.notify_one();
             let reply = if self.accepts(str::from_utf8(&head)?) {
                 self.accepted.fetch_add(1, Relaxed);
                 &self.reply
