@@ -5,7 +5,8 @@ use anyhow::Result;
 use crate::workspace::{libraries, step};
 
 /// Packages outside the workspace, which have dependencies that nothing else needs.
-const OUTSIDERS: &[&str] = &["fuzz/Cargo.toml", "xtask/bench/Cargo.toml"];
+const OUTSIDERS: &[&str] = &["fuzz/Cargo.toml", BENCH];
+const BENCH: &str = "xtask/bench/Cargo.toml";
 
 /// The examples that need no input.
 const EXAMPLES: &[&str] = &[
@@ -36,6 +37,7 @@ pub(crate) fn run() -> Result<()> {
         }
     }
     step("test --workspace --all-features")?;
+    step(&format!("test --manifest-path {BENCH} --target-dir target"))?;
     step("doc --workspace --exclude xtask --all-features --no-deps")?;
     for example in EXAMPLES {
         step(&format!("run --example {example}"))?;

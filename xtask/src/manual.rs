@@ -35,6 +35,8 @@ pages! {
     signing: "docs/signing.md",
     venues: "docs/venues.md",
     testing: "docs/testing.md",
+    simulation: "docs/simulation.md",
+    performance: "docs/performance.md",
 }
 
 #[test]
