@@ -111,6 +111,7 @@ fn order(exchange: &Pipeline, id: &str) -> RequestBuilder {
 /// Prints each attempt's events until the guard is dropped.
 fn show_log(level: LevelFilter) -> impl Sized {
     let lines = tracing_subscriber::fmt::layer()
+        .with_ansi(false)
         .without_time()
         .with_target(false);
     let attempts = Targets::new().with_target("ozk_pipeline::attempt", level);

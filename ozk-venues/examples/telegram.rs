@@ -59,7 +59,9 @@ pub(crate) fn mock() -> Exchange {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG);
+    let log = tracing_subscriber::fmt()
+        .with_ansi(false)
+        .with_max_level(tracing::Level::DEBUG);
     log.with_writer(std::io::stderr).init();
     let mock = mock();
     let server = mock.listen().await?;

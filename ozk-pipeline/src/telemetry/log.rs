@@ -89,7 +89,7 @@ impl<'a> AttemptLog<'a> {
             http.request.method = known_method(self.call),
             http.request.resend_count = (self.number > 1).then(|| i64::from(self.number) - 1),
             http.response.status_code = Empty,
-            server.address = shared.telemetry.server,
+            server.address = &*shared.telemetry.server,
             server.port = i64::from(shared.origin.port()),
             url.full = %self.url(),
             "error.type" = Empty,

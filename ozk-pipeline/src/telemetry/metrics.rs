@@ -98,10 +98,10 @@ fn sample_gauges(shared: &Shared) {
 }
 
 fn request_labels(call: &Call, error: Option<&Error>) -> Vec<Label> {
-    let mut labels = vec![
-        server(&call.pipeline.shared),
-        Label::new("http.request.method", known_method(call)),
-    ];
+    // With room for the caller's own label.
+    let mut labels = Vec::with_capacity(4);
+    labels.push(server(&call.pipeline.shared));
+    labels.push(Label::new("http.request.method", known_method(call)));
     labels.extend(error.map(|error| Label::new("error.type", error_type(error).to_owned())));
     labels
 }

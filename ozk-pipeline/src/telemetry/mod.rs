@@ -4,6 +4,8 @@ mod log;
 #[cfg(feature = "metrics")]
 mod metrics;
 
+use std::sync::Arc;
+
 use ozk_core::Error;
 use ozk_mask::Masker;
 
@@ -29,7 +31,7 @@ pub enum LogBodies {
 
 pub(crate) struct Telemetry {
     /// The host, masked.
-    server: String,
+    server: Arc<str>,
     bodies: LogBodies,
     max_body: usize,
     #[cfg(feature = "metrics")]
@@ -44,7 +46,7 @@ impl Telemetry {
         max_body: usize,
     ) -> Self {
         Self {
-            server: masker.known_secrets(origin.host()).into_owned(),
+            server: masker.known_secrets(origin.host()).into(),
             bodies,
             max_body,
             #[cfg(feature = "metrics")]

@@ -119,6 +119,7 @@ impl Log {
         let text = Lines::default();
         let writer = text.clone();
         let subscriber = tracing_subscriber::fmt()
+            .with_ansi(false)
             .with_max_level(tracing::Level::TRACE)
             .with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE)
             .without_time()

@@ -67,6 +67,7 @@ fn log_to_stderr() {
             .writer(io::stderr())
     };
     let output = tracing_subscriber::fmt::layer()
+        .with_ansi(false)
         .log_internal_errors(false)
         .with_writer(masked_stderr);
     tracing_subscriber::registry()

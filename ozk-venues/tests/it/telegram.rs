@@ -30,7 +30,9 @@ impl Write for Log {
 async fn it_waits_as_the_body_says_repeats_no_message_and_hides_the_token() {
     let log = Log::default();
     let writer = log.clone();
-    let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE);
+    let subscriber = tracing_subscriber::fmt()
+        .with_ansi(false)
+        .with_max_level(tracing::Level::TRACE);
     let _logging =
         tracing::subscriber::set_default(subscriber.with_writer(move || writer.clone()).finish());
     let mock = example::mock();

@@ -62,6 +62,7 @@ impl Simulator {
 
 fn log_to(notebook: Notebook) -> Dispatch {
     let log = tracing_subscriber::fmt()
+        .with_ansi(false)
         .without_time()
         .with_max_level(Level::TRACE);
     let log = log.with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE);

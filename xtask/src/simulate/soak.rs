@@ -80,7 +80,9 @@ impl Sample {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG);
+    let log = tracing_subscriber::fmt()
+        .with_ansi(false)
+        .with_max_level(tracing::Level::DEBUG);
     tracing::subscriber::set_global_default(log.with_writer(io::sink).finish())?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
