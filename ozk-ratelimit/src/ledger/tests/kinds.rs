@@ -74,6 +74,8 @@ fn aligned_weight_is_freed_once_the_boundary_has_surely_passed() {
     // 7 s from the reading to the boundary by the earliest clock, and 0.1% more.
     assert_eq!(ledger.wait_for(&weight(10)), Some(6007));
     assert_eq!([7506, 7507].map(|time| ledger.at(time).used()), [10, 0]);
+    ledger.spend(&weight(3));
+    assert_eq!(ledger.used(), 3, "more was freed than had been spent");
 }
 
 #[test]
