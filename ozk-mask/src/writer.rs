@@ -139,7 +139,7 @@ impl Held {
         let end = new + memrchr(b'\n', &self.text[new..])? + 1;
         let lines = &self.text[..end];
         let (findings, ending) = view.find_in_text(lines);
-        if ending == Ending::Open || view.known.registry.continues_after(lines) {
+        if ending == Ending::Open || view.known.continues_after(lines) {
             // Looking again at every line of a long block would take quadratic time.
             self.retry_at = if end > CONTEXT { end + end / 8 } else { 0 };
             return None;

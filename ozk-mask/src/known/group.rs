@@ -84,6 +84,10 @@ impl Group {
         });
     }
 
+    pub(super) fn spans_lines(&self) -> bool {
+        !self.multi_line.is_empty()
+    }
+
     /// Whether `lines` ends with the first lines of a secret that has more.
     pub(super) fn continues_after(&self, lines: &[u8]) -> bool {
         let mut spellings = self.multi_line.iter().flat_map(|entry| &entry.spellings);

@@ -15,6 +15,7 @@ use crate::finding::{Finding, merge};
 
 /// Enough for a URL inside JSON inside a JSON log line.
 const MAX_LAYERS: usize = 3;
+const ESCAPINGS: [Escaping; 3] = [Escaping::Percent, Escaping::Backslash, Escaping::Entity];
 
 /// What one byte can become under three layers: `\\\\u002B`.
 const LONGEST_ESCAPE: usize = 9;
@@ -40,6 +41,23 @@ impl Known<'_> {
         registered.chain(extra).max().unwrap_or(0)
     }
 
+    /// Whether `lines` ends with the first lines of a secret that has more.
+    pub(crate) fn continues_after(self, lines: &[u8]) -> bool {
+        self.registry.groups().any(|group| group.spans_lines())
+            && self.continues_under(MAX_LAYERS, lines)
+    }
+
+    /// An encoder, as for HTML, can escape some of a secret and leave its line breaks.
+    fn continues_under(self, layers: usize, lines: &[u8]) -> bool {
+        let decoded = |escaping: Escaping| match escaping.decode(lines) {
+            Cow::Owned(decoded) => self.continues_under(layers - 1, &decoded),
+            Cow::Borrowed(_) => false,
+        };
+        let mut groups = self.registry.groups();
+        groups.any(|group| group.continues_after(lines))
+            || (layers > 0 && ESCAPINGS.into_iter().any(decoded))
+    }
+
     /// Decoding the text, rather than listing each secret's encodings, catches every
     /// encoder's choice of what to escape, and in which case.
     fn find_under(self, layers: usize, text: &[u8], findings: &mut Vec<Finding>) {
@@ -52,7 +70,7 @@ impl Known<'_> {
         if layers == 0 || memchr::memchr3(b'%', b'\\', b'&', text).is_none() {
             return;
         }
-        for escaping in [Escaping::Percent, Escaping::Backslash, Escaping::Entity] {
+        for escaping in ESCAPINGS {
             if let Cow::Owned(decoded) = escaping.decode(text) {
                 let mut inner = Vec::new();
                 self.find_under(layers - 1, &decoded, &mut inner);

@@ -60,11 +60,6 @@ impl Registry {
         self.lasting.len() + self.expiring.len()
     }
 
-    /// Whether `lines` ends with the first lines of a secret that has more.
-    pub(crate) fn continues_after(&self, lines: &[u8]) -> bool {
-        self.groups().any(|group| group.continues_after(lines))
-    }
-
     pub(super) fn groups(&self) -> impl Iterator<Item = &Arc<Group>> {
         self.lasting.0.iter().chain(&self.expiring.0)
     }

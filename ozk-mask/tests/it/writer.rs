@@ -203,3 +203,26 @@ fn a_repeated_write_does_not_show_the_end_of_a_dropped_value() {
     writer.write_all(b"end\nnext\n").unwrap();
     assert_eq!(sink.text(), "pin=****\nnext\n");
 }
+
+#[test]
+fn a_secret_of_several_lines_is_held_back_when_its_first_is_escaped() {
+    let masker = knowing(&["ab+cd/ef\nsecond"]);
+    for first in [
+        "ab&#43;cd/ef",
+        "ab%2Bcd%2Fef",
+        r"ab+cd\/ef",
+        r"ab\u002526#43;cd/ef",
+    ] {
+        let text = format!("<p>{first}\nsecond</p>\n");
+        assert_eq!(written(&masker, &text, 1), "<p>****</p>\n", "{first}");
+    }
+    let four_layers = "ab%2525252Bcd/ef\n";
+    let sink = Sink::default();
+    let mut writer = masker.writer(sink.clone());
+    writer.write_all(four_layers.as_bytes()).unwrap();
+    assert_eq!(
+        sink.text(),
+        four_layers,
+        "no more lines could make it a finding"
+    );
+}
