@@ -22,6 +22,7 @@ pub struct Breaker(Arc<Mutex<Circuit>>);
 
 /// What a [`Breaker`] does with the next call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum BreakerState {
     /// Lets it through.
     Closed,

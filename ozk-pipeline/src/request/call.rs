@@ -139,6 +139,14 @@ impl Call {
         unpoisoned(self.state.lock()).insert(value);
     }
 
+    /// Ends a call that never came to an attempt.
+    pub(crate) fn refuse(&self, error: Error) -> Error {
+        let shared = &*self.pipeline.shared;
+        let error = error.redacted(&shared.masker);
+        shared.telemetry.call_ended(self, Some(&error));
+        error
+    }
+
     /// Completes the call, and refuses one that no attempt could send.
     pub(crate) fn seal(&mut self) -> Result<()> {
         let shared = &*self.pipeline.shared;

@@ -1,8 +1,8 @@
 //! What a call and an attempt remember while they run.
 
 use std::pin::pin;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 
 use ozk_core::{Error, Result};
@@ -13,7 +13,7 @@ use super::{Cancel, Deadline};
 use crate::bearer::Grant;
 use crate::hook::not_sent;
 use crate::pipeline::{Policies, Shared};
-use crate::telemetry::AttemptLog;
+use crate::telemetry::{AttemptLog, CallLog};
 use crate::timeouts::Limits;
 use crate::{Call, Response, unpoisoned};
 
@@ -34,8 +34,7 @@ pub(super) struct Run<'a> {
     pub(super) limits: Limits,
     pub(super) deadline: Deadline,
     pub(super) attempts: AtomicU32,
-    /// Set once an attempt succeeds, after which dropping a hedge's other copy is routine.
-    pub(super) answered: AtomicBool,
+    log: CallLog,
     /// The failed replies that the call's error could still be about; kept only when asked for.
     failed_replies: Mutex<Vec<Response>>,
 }
@@ -62,7 +61,7 @@ impl<'a> Run<'a> {
         }
         ready
             .and_then(|()| call.seal())
-            .map_err(|error| error.redacted(call.pipeline.masker()))?;
+            .map_err(|error| call.refuse(error))?;
         Ok(Self {
             call,
             cancel,
@@ -71,7 +70,7 @@ impl<'a> Run<'a> {
             limits,
             deadline,
             attempts: AtomicU32::new(0),
-            answered: AtomicBool::new(false),
+            log: CallLog::default(),
             failed_replies: Mutex::default(),
         })
     }
@@ -158,14 +157,13 @@ impl<'a> Try<'a> {
             restarts: 0,
             ticket: None,
             grant: None,
-            log: AttemptLog::new(run.call, number, &run.answered),
+            log: AttemptLog::new(run.call, number, &run.log),
         }
     }
 
     /// Masks the result, and tells everyone who wants to know of it.
     pub(super) fn end(&mut self, result: Result<Response>) -> Result<Response> {
         let result = result.map_err(|error| self.log.seal(error));
-        self.run.answered.fetch_or(result.is_ok(), Relaxed);
         self.log.ended(result.as_ref());
         if let Some(ticket) = self.ticket.take() {
             ticket.record(&result);

@@ -17,6 +17,7 @@ use crate::{Call, Response};
 
 const EVENTS: &str = "ozk_pipeline::attempt";
 const SPANS: &str = "ozk_pipeline::span";
+pub(super) const OTHER_METHOD: &str = "_OTHER";
 
 /// Every event names its request, since a subscriber may show no spans.
 macro_rules! event {
@@ -32,11 +33,20 @@ macro_rules! event {
     };
 }
 
+/// What the two copies of a hedged attempt must know of each other.
+#[derive(Default)]
+pub(crate) struct CallLog {
+    /// An attempt succeeded, after which dropping the other copy is routine.
+    answered: AtomicBool,
+    /// The call was counted as dropped already.
+    dropped: AtomicBool,
+}
+
 /// One attempt's record. Dropped while the request is out, it reports the unknown outcome.
 pub(crate) struct AttemptLog<'a> {
     call: &'a Call,
     number: u32,
-    answered: &'a AtomicBool,
+    call_log: &'a CallLog,
     signed: Option<Signed>,
     /// Masked only if someone listens.
     url: OnceLock<String>,
@@ -45,11 +55,11 @@ pub(crate) struct AttemptLog<'a> {
 }
 
 impl<'a> AttemptLog<'a> {
-    pub(crate) fn new(call: &'a Call, number: u32, answered: &'a AtomicBool) -> Self {
+    pub(crate) fn new(call: &'a Call, number: u32, call_log: &'a CallLog) -> Self {
         Self {
             call,
             number,
-            answered,
+            call_log,
             signed: None,
             url: OnceLock::new(),
             written_at: None,
@@ -80,13 +90,15 @@ impl<'a> AttemptLog<'a> {
 
     pub(crate) fn sending(&mut self, request: &Request<Body>) {
         let shared = &*self.call.pipeline.shared;
+        let method = known_method(self.call);
         self.span = tracing::info_span!(
             target: SPANS,
             "http.client.request",
-            otel.name = known_method(self.call),
+            otel.name = method.unwrap_or("HTTP"),
             otel.kind = "client",
             otel.status_code = Empty,
-            http.request.method = known_method(self.call),
+            http.request.method = method.unwrap_or(OTHER_METHOD),
+            http.request.method_original = method.is_none().then(|| self.call.method.as_str()),
             http.request.resend_count = (self.number > 1).then(|| i64::from(self.number) - 1),
             http.response.status_code = Empty,
             server.address = &*shared.telemetry.server,
@@ -147,6 +159,7 @@ impl<'a> AttemptLog<'a> {
         super::metrics::attempt_ended(self.call, result, written_at.map(|at| at.elapsed()));
         let error = match result {
             Ok(response) => {
+                self.call_log.answered.store(true, Relaxed);
                 let status = i64::from(response.status().as_u16());
                 self.span.record("http.response.status_code", status);
                 return event!(
@@ -209,7 +222,7 @@ impl Drop for AttemptLog<'_> {
         if self.written_at.is_none() {
             return;
         }
-        if self.answered.load(Relaxed) {
+        if self.call_log.answered.load(Relaxed) {
             return event!(
                 self,
                 Level::DEBUG,
@@ -223,11 +236,10 @@ impl Drop for AttemptLog<'_> {
         );
         let error = self.seal(error.with_outcome(Outcome::Unknown));
         self.ended(Err(&error));
-        self.call
-            .pipeline
-            .shared
-            .telemetry
-            .call_ended(self.call, Some(&error));
+        if !self.call_log.dropped.swap(true, Relaxed) {
+            let telemetry = &self.call.pipeline.shared.telemetry;
+            telemetry.call_ended(self.call, Some(&error));
+        }
     }
 }
 
@@ -275,7 +287,7 @@ fn level(error: &Error) -> Level {
         }
         _ if is_ours(error) => Level::ERROR,
         Some(418 | 429 | 500..) => Level::WARN,
-        _ if is_strain => Level::WARN,
+        _ if is_strain || error.may_have_executed() => Level::WARN,
         _ => Level::INFO,
     }
 }
@@ -300,11 +312,10 @@ pub(super) fn error_type(error: &Error) -> &str {
 }
 
 /// The method, if it is one of the few that may become a name or a label.
-pub(super) fn known_method(call: &Call) -> &'static str {
+pub(super) fn known_method(call: &Call) -> Option<&'static str> {
     [
         "GET", "POST", "DELETE", "PUT", "PATCH", "HEAD", "OPTIONS", "TRACE", "CONNECT",
     ]
     .into_iter()
     .find(|known| call.method == *known)
-    .unwrap_or("_OTHER")
 }

@@ -8,7 +8,7 @@ use ozk_core::{Error, Result};
 use ozk_retry::BreakerState;
 use tokio::time::Instant;
 
-use super::log::{error_type, known_method};
+use super::log::{OTHER_METHOD, error_type, known_method};
 use crate::pipeline::Shared;
 use crate::{Call, Response, unpoisoned};
 
@@ -35,10 +35,8 @@ pub(super) fn admitted(call: &Call, wait: Duration) {
     } else {
         "normal"
     };
-    let labels = vec![
-        server(&call.pipeline.shared),
-        Label::new("priority", priority),
-    ];
+    let mut labels = server(&call.pipeline.shared);
+    labels.push(Label::new("priority", priority));
     histogram!("ozk.queue.wait", labels).record(wait);
 }
 
@@ -69,10 +67,10 @@ pub(super) fn call_ended(call: &Call, error: Option<&Error>) {
 
     let shared = &*call.pipeline.shared;
     if let Some(breaker) = &shared.policies().breaker {
-        gauge!("ozk.breaker.state", vec![server(shared)]).set(match breaker.state() {
+        gauge!("ozk.breaker.state", server(shared)).set(match breaker.state() {
             BreakerState::Closed => 0,
             BreakerState::HalfOpen => 1,
-            BreakerState::Open => 2,
+            _ => 2,
         });
     }
     if shared.telemetry.gauges.is_due() {
@@ -83,29 +81,33 @@ pub(super) fn call_ended(call: &Call, error: Option<&Error>) {
 fn sample_gauges(shared: &Shared) {
     let snapshot = shared.limiter.snapshot();
     for bucket in snapshot.buckets() {
-        let labels = vec![
-            server(shared),
-            Label::new("bucket", bucket.name().to_owned()),
-        ];
+        let mut labels = server(shared);
+        labels.push(Label::new("bucket", bucket.name().to_owned()));
         gauge!("ozk.quota.headroom", labels).set(bucket.limit().saturating_sub(bucket.used()));
     }
-    gauge!("ozk.queue.length", vec![server(shared)]).set(snapshot.queued() as f64);
+    gauge!("ozk.queue.length", server(shared)).set(snapshot.queued() as f64);
     let offset = match shared.clock.now().duration_since(SystemTime::now()) {
         Ok(ahead) => ahead.as_secs_f64(),
         Err(behind) => -behind.duration().as_secs_f64(),
     };
-    gauge!("ozk.clock.offset", vec![server(shared)]).set(offset);
+    gauge!("ozk.clock.offset", server(shared)).set(offset);
 }
 
 fn request_labels(call: &Call, error: Option<&Error>) -> Vec<Label> {
-    // With room for the caller's own label.
-    let mut labels = Vec::with_capacity(4);
-    labels.push(server(&call.pipeline.shared));
-    labels.push(Label::new("http.request.method", known_method(call)));
+    let mut labels = server(&call.pipeline.shared);
+    let method = known_method(call).unwrap_or(OTHER_METHOD);
+    labels.push(Label::new("http.request.method", method));
     labels.extend(error.map(|error| Label::new("error.type", error_type(error).to_owned())));
     labels
 }
 
-fn server(shared: &Shared) -> Label {
-    Label::new("server.address", shared.telemetry.server.clone())
+/// The labels that every series has, with room for the most that one adds.
+fn server(shared: &Shared) -> Vec<Label> {
+    let mut labels = Vec::with_capacity(5);
+    labels.push(Label::new(
+        "server.address",
+        shared.telemetry.server.clone(),
+    ));
+    labels.push(Label::new("server.port", shared.telemetry.port.clone()));
+    labels
 }

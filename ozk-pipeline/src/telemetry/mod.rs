@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ozk_core::Error;
 use ozk_mask::Masker;
 
-pub(crate) use log::{AttemptLog, backing_off};
+pub(crate) use log::{AttemptLog, CallLog, backing_off};
 
 use crate::Call;
 use crate::origin::Origin;
@@ -35,6 +35,8 @@ pub(crate) struct Telemetry {
     bodies: LogBodies,
     max_body: usize,
     #[cfg(feature = "metrics")]
+    port: Arc<str>,
+    #[cfg(feature = "metrics")]
     gauges: metrics::Throttle,
 }
 
@@ -49,6 +51,8 @@ impl Telemetry {
             server: masker.known_secrets(origin.host()).into(),
             bodies,
             max_body,
+            #[cfg(feature = "metrics")]
+            port: origin.port().to_string().into(),
             #[cfg(feature = "metrics")]
             gauges: metrics::Throttle::default(),
         }

@@ -29,11 +29,14 @@ async fn each_attempt_is_logged_as_sent_with_its_number() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn routine_failures_are_info_and_strain_is_a_warning() {
+async fn routine_failures_are_info_and_strain_or_doubt_is_a_warning() {
     let log = Log::capture();
     for (fault, level) in [
         (Fault::status(400), "INFO"),
         (Fault::status(404), "INFO"),
+        (Fault::status(302), "WARN"),
+        (Fault::status(408), "WARN"),
+        (Fault::status(409), "WARN"),
         (Fault::status(418), "WARN"),
         (Fault::status(429), "WARN"),
         (Fault::status(500), "WARN"),
@@ -67,6 +70,17 @@ async fn spans_follow_opentelemetry() {
     ] {
         assert!(span.contains(field), "{field} is not in {span}");
     }
+    assert!(!span.contains("method_original"), "{span}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unusual_method_does_not_name_its_span() {
+    let log = Log::capture();
+    failure(pipeline(&venue()).request("PURGE".parse().unwrap(), "/x")).await;
+    let log = log.take();
+    let span = line_with(&log, r#"otel.name="HTTP""#);
+    let fields = r#"http.request.method="_OTHER" http.request.method_original="PURGE""#;
+    assert!(span.contains(fields), "{span}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -90,7 +90,7 @@ async fn metrics_describe_calls_without_a_path_or_a_key() {
 
     let mut recorded = recorder.0.lock().unwrap().clone();
     let offset = recorded
-        .remove("ozk.clock.offset server.address=localhost")
+        .remove("ozk.clock.offset server.address=localhost server.port=80")
         .unwrap();
     assert!((4400.0..4600.0).contains(&offset[0]), "{offset:?}");
     let failed = "http.request.method=POST error.type=http.attempt_timeout";
@@ -105,9 +105,32 @@ async fn metrics_describe_calls_without_a_path_or_a_key() {
     ];
     let expected = expected.map(|(name, labels, value)| {
         (
-            format!("{name} server.address=localhost{labels}"),
+            format!("{name} server.address=localhost server.port=80{labels}"),
             vec![value],
         )
     });
     assert_eq!(recorded, BTreeMap::from(expected));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_counts_once_when_dropped_with_two_copies_out_or_refused_at_the_start() {
+    let recorder = Recorder::default();
+    let _local = metrics::set_default_local_recorder(&recorder);
+    let venue = venue();
+    let exchange = pipeline(&venue);
+    venue.script(ACCOUNT, [Fault::silence(), Fault::silence()]);
+    let hedged = read(&exchange).hedge_after(millis(50)).send();
+    assert!(tokio::time::timeout(secs(1), hedged).await.is_err());
+    assert_eq!(venue.requests().len(), 2);
+    failure(exchange.get(TIME).header("bad name", "x")).await;
+    failure(exchange.get(TIME).header("host", "elsewhere")).await;
+
+    let recorded = recorder.0.lock().unwrap();
+    let calls = recorded
+        .iter()
+        .filter(|(name, _)| name.starts_with("ozk.calls"));
+    let counts: Vec<_> = calls
+        .map(|(name, counts)| (name.rsplit(' ').next().unwrap(), counts.len()))
+        .collect();
+    assert_eq!(counts, [("outcome=unknown", 1), ("outcome=not_sent", 2)]);
 }
