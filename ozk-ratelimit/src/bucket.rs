@@ -7,7 +7,7 @@ use std::time::Duration;
 pub enum Scope {
     /// An account or API key.
     Account,
-    /// One method and path.
+    /// An endpoint. A pipeline takes the path for its key, whatever the method.
     Endpoint,
     /// A market, such as `BTC-USDT`.
     Instrument,
@@ -26,6 +26,7 @@ pub enum BucketKind {
     /// [`Bucket::aligned`], with its window.
     Aligned(Duration),
     /// [`Bucket::decaying`].
+    #[non_exhaustive]
     Decaying {
         /// How far the counter falls in each `per`.
         amount: u32,

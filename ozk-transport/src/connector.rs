@@ -35,6 +35,7 @@ where
 
 /// Which of a name's addresses may be dialled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum IpFamily {
     /// Either kind, racing the second if the first is slow.
     #[default]

@@ -108,7 +108,7 @@ fn of_kind(table: &Table<'_>, name: String, limit: u32, old: Option<Kind>) -> Re
             (Shape::Rolling, None, None)
         }
         Some(Kind::Aligned(window)) => (Shape::Aligned, Some(window), None),
-        Some(Kind::Decaying { amount, per }) => (Shape::Decaying, Some(per), Some(amount)),
+        Some(Kind::Decaying { amount, per, .. }) => (Shape::Decaying, Some(per), Some(amount)),
         Some(Kind::InFlight) => (Shape::InFlight, None, None),
         _ => (Shape::Rolling, None, None),
     };
