@@ -124,10 +124,13 @@ impl<'a> Retries<'a> {
     }
 }
 
-/// Trying these again would only queue for longer, or meet the same open breaker.
+/// Trying these again would only queue for longer, or meet the same outage or open breaker.
 fn is_local_refusal(error: &Error) -> bool {
     matches!(
         error.code(),
-        code::RATE_LIMIT_TIMEOUT | code::LIMITER_FULL | code::CIRCUIT_OPEN
+        code::RATE_LIMIT_TIMEOUT
+            | code::LIMITER_FULL
+            | code::STORE_UNAVAILABLE
+            | code::CIRCUIT_OPEN
     )
 }

@@ -104,6 +104,7 @@ async fn what_cannot_be_helped_is_not_retried() {
         (Error::from_status(418), 3),
         (local(code::RATE_LIMIT_TIMEOUT), 3),
         (local(code::LIMITER_FULL), 3),
+        (local(code::STORE_UNAVAILABLE), 3),
         (local(code::CIRCUIT_OPEN), 3),
         (local(code::CANCELLED), 1),
         (local(code::TIMEOUT), 1),
@@ -123,12 +124,14 @@ async fn what_cannot_be_helped_is_not_retried() {
 #[tokio::test(start_paused = true)]
 async fn a_retry_turned_away_here_reports_what_the_peer_said() {
     let policy = RetryPolicy::default();
-    let errors = [Error::from_status(503), local(code::RATE_LIMIT_TIMEOUT)];
-    let (error, _) = failing(Retries::new(&policy, Idempotent), &errors).await;
-    assert_eq!(
-        (error.code(), error.attempts().len()),
-        ("http.status.503", 2)
-    );
+    for refusal in [code::RATE_LIMIT_TIMEOUT, code::STORE_UNAVAILABLE] {
+        let errors = [Error::from_status(503), local(refusal)];
+        let (error, _) = failing(Retries::new(&policy, Idempotent), &errors).await;
+        assert_eq!(
+            (error.code(), error.attempts().len()),
+            ("http.status.503", 2)
+        );
+    }
 }
 
 #[tokio::test(start_paused = true)]
