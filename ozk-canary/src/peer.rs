@@ -103,6 +103,8 @@ impl Transport for Peer {
 }
 
 impl Connection for Peer {
+    fn write_before(&mut self, _: tokio::time::Instant) {}
+
     fn send(self: Box<Self>, request: Request<Body>) -> BoxFuture<'static, Result<Response<Body>>> {
         Box::pin(self.answer(request))
     }

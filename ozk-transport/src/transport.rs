@@ -54,9 +54,9 @@ pub trait Connection: Send {
     ///
     /// It sets no timer. Polled too late with something left to write, `send` fails with
     /// [`ATTEMPT_TIMEOUT`](crate::code::ATTEMPT_TIMEOUT).
-    fn write_before(&mut self, deadline: Instant) {
-        let _ = deadline;
-    }
+    ///
+    /// A wrapper must pass this on. Only a connection whose writes cannot stall may ignore it.
+    fn write_before(&mut self, deadline: Instant);
 }
 
 impl<T: Transport + ?Sized> Transport for Arc<T> {

@@ -104,6 +104,8 @@ struct Stale {
 struct Dead;
 
 impl Connection for Dead {
+    fn write_before(&mut self, _: tokio::time::Instant) {}
+
     fn send(
         self: Box<Self>,
         _: http::Request<Body>,

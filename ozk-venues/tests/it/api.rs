@@ -105,6 +105,8 @@ impl Transport for Own {
 }
 
 impl Connection for Own {
+    fn write_before(&mut self, _: tokio::time::Instant) {}
+
     fn send(
         self: Box<Self>,
         request: http::Request<Body>,
