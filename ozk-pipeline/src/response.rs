@@ -102,6 +102,16 @@ impl Response {
     }
 }
 
+/// The status, headers and body as received. The result's `Debug` does not mask the headers.
+impl From<Response> for http::Response<Body> {
+    fn from(response: Response) -> Self {
+        let mut plain = Self::new(response.body.into());
+        *plain.status_mut() = response.status;
+        *plain.headers_mut() = response.headers;
+        plain
+    }
+}
+
 /// Runs `work` with a masker that also knows an attempt's signature.
 pub(crate) fn masking<T>(
     masker: &Masker,

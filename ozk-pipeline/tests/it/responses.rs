@@ -70,6 +70,17 @@ async fn a_half_successful_409_can_be_read_whole() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_reply_becomes_a_plain_http_response() {
+    let venue = venue();
+    let missing = ozk_sim::Reply::new(404).header("x-id", "7");
+    venue.script(ACCOUNT, [Fault::reply(missing.body("gone"))]);
+    let plain = http::Response::from(read(&pipeline(&venue)).send_raw().await.unwrap());
+    assert_eq!(plain.status(), 404);
+    assert_eq!(plain.headers()["x-id"], "7");
+    assert_eq!(plain.body().as_bytes().unwrap(), "gone");
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_failed_reply_that_comes_back_is_the_last() {
     let venue = venue();
     let numbered = |n| reply(503, ("x-id", n));
