@@ -4,6 +4,7 @@ mod recipe;
 mod sign;
 mod venues;
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use http::{HeaderName, HeaderValue};
@@ -39,7 +40,7 @@ use crate::{Encoding, Hash, Key, Nonce};
 pub struct HeaderSigner {
     setup: Setup,
     recipe: Vec<Part>,
-    separator: &'static str,
+    separator: Cow<'static, str>,
     encoding: Encoding,
     key_header: HeaderName,
     signature_header: HeaderName,
@@ -84,7 +85,7 @@ impl HeaderSigner {
             encoding: setup.usual_encoding(),
             setup,
             recipe: recipe.into_iter().collect(),
-            separator: "",
+            separator: Cow::Borrowed(""),
             key_header: HeaderName::from_static("x-api-key"),
             signature_header: HeaderName::from_static("x-signature"),
             timestamp_header: HeaderName::from_static("x-timestamp"),
@@ -101,8 +102,8 @@ impl HeaderSigner {
     }
 
     /// The text between the recipe's parts. Default: none.
-    pub fn separator(mut self, separator: &'static str) -> Self {
-        self.separator = separator;
+    pub fn separator(mut self, separator: impl Into<Cow<'static, str>>) -> Self {
+        self.separator = separator.into();
         self
     }
 

@@ -1,5 +1,6 @@
 //! What a header scheme signs.
 
+use std::borrow::Cow;
 use std::time::{Duration, UNIX_EPOCH};
 
 use http::Method;
@@ -8,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use crate::{Encoding, Hash, Unsigned};
 
 /// One piece of the text that a [`HeaderSigner`](crate::HeaderSigner) signs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Part {
     /// The timestamp, as in its header.
@@ -39,12 +40,12 @@ pub enum Part {
     BodyHash(Hash),
     /// The query as sent for a GET, and the body for any other method.
     QueryOrBody,
-    /// Fixed text.
-    Text(&'static str),
+    /// Fixed text, which `Debug` shows.
+    Text(Cow<'static, str>),
 }
 
 impl Part {
-    pub(super) fn covers_query(self, method: &Method) -> bool {
+    pub(super) fn covers_query(&self, method: &Method) -> bool {
         match self {
             Self::Target | Self::UnescapedTarget | Self::Query | Self::UnescapedQuery => true,
             Self::QueryOrBody => method == Method::GET,
@@ -52,7 +53,7 @@ impl Part {
         }
     }
 
-    pub(super) fn covers_body(self, method: &Method) -> bool {
+    pub(super) fn covers_body(&self, method: &Method) -> bool {
         match self {
             Self::Body | Self::BodyHash(_) => true,
             Self::QueryOrBody => method != Method::GET,
@@ -60,7 +61,7 @@ impl Part {
         }
     }
 
-    pub(super) fn write(self, out: &mut Vec<u8>, from: &Ingredients<'_>) {
+    pub(super) fn write(&self, out: &mut Vec<u8>, from: &Ingredients<'_>) {
         let request = from.request;
         let query = request.query().as_str();
         let body = request.body().as_bytes().unwrap_or_default();

@@ -11,7 +11,7 @@ const JSON: Payload<'static> = Payload::Bytes(br#"{"x":1}"#);
 
 fn own(recipe: &[Part]) -> HeaderSigner {
     let key = Key::hmac(Hash::Sha256, SECRET).unwrap();
-    HeaderSigner::new(API_KEY, key, recipe.iter().copied())
+    HeaderSigner::new(API_KEY, key, recipe.to_vec())
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn the_general_scheme_agrees_with_openssl() {
 #[test]
 fn a_recipe_of_ones_own_is_followed() {
     let recipe = [
-        Part::Text("v2"),
+        Part::Text(format!("v{}", 2).into()),
         Part::Host,
         Part::Nonce,
         Part::Query,

@@ -87,10 +87,10 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub(super) fn choice<T: Copy>(&self, choices: &[(&'static str, T)]) -> Result<T> {
+    pub(super) fn choice<T: Clone>(&self, choices: &[(&'static str, T)]) -> Result<T> {
         let typed = self.text().unwrap_or_default();
         if let Some((_, choice)) = choices.iter().find(|(name, _)| words::same(name, typed)) {
-            return Ok(*choice);
+            return Ok(choice.clone());
         }
         let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
         let rule = format!("must be one of {}", words::list(&names));

@@ -47,7 +47,7 @@ const TIME_FORMATS: &[(&str, TimeFormat)] = &[
     ("rfc3339-millis", TimeFormat::Rfc3339Millis),
 ];
 const NONCES: &[(&str, Nonce)] = &[("increasing", Nonce::Increasing), ("random", Nonce::Random)];
-/// A signer takes its separator as a literal.
+/// A closed list catches `'\n'`, which in TOML's single quotes is a backslash and a letter.
 const SEPARATORS: &[&str] = &["", "\n", "\r\n", " ", "&", ",", ".", ":", ";", "|"];
 
 /// Without a recipe, the general scheme of [`HeaderSigner::hmac_sha256`].
