@@ -9,8 +9,7 @@ use crate::{Preset, ServerClock, Settler, VenueBuilder};
 
 /// One account at one venue: a [`Pipeline`], whose methods it has, and the venue's clock.
 ///
-/// Clones are cheap and share everything. Dropping the last one stops a clock sync in progress,
-/// which is the only task that it ever starts.
+/// Clones are cheap and share everything. Dropping the last one stops a clock sync in progress.
 #[derive(Clone)]
 pub struct Venue {
     pub(crate) preset: Preset,
