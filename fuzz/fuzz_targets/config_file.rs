@@ -38,7 +38,7 @@ libfuzzer_sys::fuzz_target!(
             Err(_) => data.to_vec(),
         };
         // For `https`, a build would read the platform's roots.
-        let build = |config: Config| config.into_pipeline()?.base_url("http://127.0.0.1:1").build();
+        let build = |config: Config| config.into_pipeline_builder()?.base_url("http://127.0.0.1:1").build();
         match Config::parse(file, read).and_then(build) {
             Ok(pipeline) => assert!(!format!("{pipeline:?}").contains(STORED)),
             Err(error) => {

@@ -36,7 +36,7 @@ pub enum Category {
 
 impl Category {
     /// The category of a failed HTTP status.
-    pub fn of_status(status: u16) -> Self {
+    pub fn from_status(status: u16) -> Self {
         match status {
             401 => Self::Unauthorized,
             403 => Self::Forbidden,

@@ -121,9 +121,9 @@ impl Error {
     /// The error for a failed HTTP status, judged by the status alone.
     pub fn from_status(status: u16) -> Self {
         let message = SafeText::new(&Verbatim, format_args!("the peer answered {status}"));
-        let mut error = Self::new("", Category::of_status(status), message)
+        let mut error = Self::new("", Category::from_status(status), message)
             .with_status(status)
-            .with_outcome(Outcome::of_status(status));
+            .with_outcome(Outcome::from_status(status));
         error.0.code = Cow::Owned(format!("http.status.{status}"));
         // 418 is a ban, and pressing on extends it.
         error.0.permanent = status == 418;

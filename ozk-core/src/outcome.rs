@@ -18,7 +18,7 @@ pub enum Outcome {
 
 impl Outcome {
     /// What a failed HTTP status says, taken alone.
-    pub fn of_status(status: u16) -> Self {
+    pub fn from_status(status: u16) -> Self {
         match status {
             408 | 409 => Self::Unknown,
             400..=499 => Self::Refused,

@@ -58,7 +58,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!(
         "   {} on attempt {}; stamps {}",
         account.status(),
-        account.attempts(),
+        account.attempt_count(),
         stamps.join(", ")
     );
 

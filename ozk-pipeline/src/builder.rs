@@ -57,7 +57,7 @@ impl PipelineBuilder {
             account: None,
             usage_headers: Vec::new(),
             policies: Policies::default(),
-            classifier: Arc::new(|reply: &Reply<'_>| Verdict::of_status(reply.status())),
+            classifier: Arc::new(|reply: &Reply<'_>| Verdict::from_status(reply.status())),
             hooks: Vec::new(),
             headers: Ok(HeaderMap::from_iter([(USER_AGENT, user_agent)])),
             masker: None,
@@ -145,7 +145,7 @@ impl PipelineBuilder {
         self
     }
 
-    /// Decides what each reply means. Default: [`Verdict::of_status`].
+    /// Decides what each reply means. Default: [`Verdict::from_status`].
     pub fn classifier(mut self, classifier: impl Classifier) -> Self {
         self.classifier = Arc::new(classifier);
         self

@@ -14,7 +14,7 @@ use crate::{Call, Response};
 /// The shortest ban that Binance, where 418 comes from, hands out.
 const UNTIMED_BAN: Duration = Duration::from_secs(120);
 
-/// Decides what a reply means. The default is [`Verdict::of_status`].
+/// Decides what a reply means. The default is [`Verdict::from_status`].
 ///
 /// Venues fail inside a 200 and say "unknown" inside a 400, so theirs read the body.
 /// No verdict can make a pipeline resend a request that was not declared safe to resend.
@@ -118,15 +118,15 @@ impl Verdict {
         }
     }
 
-    /// Judges by the status alone: 2xx succeeds; see [`Category::of_status`] and
-    /// [`Outcome::of_status`] for the rest.
-    pub fn of_status(status: StatusCode) -> Self {
+    /// Judges by the status alone: 2xx succeeds; see [`Category::from_status`] and
+    /// [`Outcome::from_status`] for the rest.
+    pub fn from_status(status: StatusCode) -> Self {
         if status.is_success() {
             return Self::success();
         }
         Self::failure(
-            Category::of_status(status.as_u16()),
-            Outcome::of_status(status.as_u16()),
+            Category::from_status(status.as_u16()),
+            Outcome::from_status(status.as_u16()),
         )
     }
 

@@ -68,7 +68,7 @@ impl Response {
     }
 
     /// How many attempts the call made.
-    pub fn attempts(&self) -> u32 {
+    pub fn attempt_count(&self) -> u32 {
         self.attempts
     }
 

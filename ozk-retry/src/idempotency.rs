@@ -19,7 +19,7 @@ pub enum Idempotency {
 
 impl Idempotency {
     /// The default for a method: only GET, HEAD, OPTIONS and TRACE are idempotent.
-    pub fn of_method(method: &Method) -> Self {
+    pub fn from_method(method: &Method) -> Self {
         match *method {
             Method::GET | Method::HEAD | Method::OPTIONS | Method::TRACE => Self::Idempotent,
             _ => Self::NonIdempotent,

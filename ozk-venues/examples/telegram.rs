@@ -24,7 +24,7 @@ pub(crate) fn bot(server: &str, token: &str) -> Result<Pipeline> {
 }
 
 fn classify(reply: &Reply<'_>) -> Verdict {
-    let verdict = Verdict::of_status(reply.status());
+    let verdict = Verdict::from_status(reply.status());
     let body: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
     match body["parameters"]["retry_after"].as_u64() {
         Some(seconds) => verdict.retry_after(Duration::from_secs(seconds)),
@@ -69,7 +69,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     for text in ["filled 0.002 BTC", "filled 0.003 BTC"] {
         match send_message(&bot, text).await {
-            Ok(reply) => println!("delivered at attempt {}", reply.attempts()),
+            Ok(reply) => println!("delivered at attempt {}", reply.attempt_count()),
             Err(error) if error.may_have_executed() => println!("perhaps delivered: {error}"),
             Err(error) => println!("not delivered: {error}"),
         }

@@ -149,7 +149,7 @@ impl VenueBuilder {
     }
 
     /// All of these options as those of a plain pipeline, which is what `ozk-canary` checks.
-    pub fn into_pipeline(mut self) -> Result<PipelineBuilder> {
+    pub fn into_pipeline_builder(mut self) -> Result<PipelineBuilder> {
         Ok(self.assemble(Weak::new())?.0)
     }
 

@@ -59,7 +59,7 @@ impl Meaning {
 
     /// A status that leaves the outcome open, such as a 5xx, outweighs a refusal in the body.
     pub(crate) fn verdict(self, status: StatusCode) -> Verdict {
-        let by_status = Outcome::of_status(status.as_u16());
+        let by_status = Outcome::from_status(status.as_u16());
         let refusal = if status.is_success() {
             Outcome::Refused
         } else {
@@ -75,10 +75,10 @@ impl Meaning {
             }
             Self::Limited => refused(Category::RateLimited),
             Self::Busy => refused(Category::Unavailable),
-            _ if is_limit => Verdict::of_status(status),
-            Self::Unlisted => Verdict::of_status(status),
+            _ if is_limit => Verdict::from_status(status),
+            Self::Unlisted => Verdict::from_status(status),
             Self::BadStamp => refused(Category::Timeout).code(code::STAMP_REFUSED),
-            _ if refusal == Outcome::Unknown => Verdict::of_status(status),
+            _ if refusal == Outcome::Unknown => Verdict::from_status(status),
             Self::Rejected => refused(Category::Validation),
             Self::NotFound => refused(Category::NotFound),
             Self::Duplicate => refused(Category::Conflict),

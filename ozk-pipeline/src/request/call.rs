@@ -121,7 +121,7 @@ impl Call {
     /// What was declared, or else the method's default.
     pub fn idempotency(&self) -> Idempotency {
         self.idempotency
-            .unwrap_or_else(|| Idempotency::of_method(&self.method))
+            .unwrap_or_else(|| Idempotency::from_method(&self.method))
     }
 
     /// Declares the idempotency, unless the caller did.

@@ -48,7 +48,7 @@ async fn many_calls_share_one_fetch_outside_the_attempt_clock() {
             .join_all()
             .await
             .into_iter()
-            .all(|call| call.unwrap().attempts() == 1)
+            .all(|call| call.unwrap().attempt_count() == 1)
     );
     assert_eq!(fetches.load(SeqCst), 1);
     assert_eq!(exchange.masker().text("a bearer-token-1"), "a ****");

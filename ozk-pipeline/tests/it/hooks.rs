@@ -109,7 +109,10 @@ async fn a_hooks_reply_is_judged_like_a_real_one() {
         .send()
         .await
         .unwrap();
-    assert_eq!((response.text().unwrap(), response.attempts()), ("stub", 2));
+    assert_eq!(
+        (response.text().unwrap(), response.attempt_count()),
+        ("stub", 2)
+    );
     assert_eq!(started.elapsed(), secs(2));
 
     let exchange = answering(&venue, vec![status(429)]);
@@ -125,7 +128,7 @@ async fn a_hooks_reply_is_judged_like_a_real_one() {
 async fn a_hooks_failure_is_retried_only_if_transient_and_is_never_sent() {
     let venue = venue();
     let exchange = answering(&venue, vec![Err(Error::from_status(503))]);
-    assert_eq!(read(&exchange).send().await.unwrap().attempts(), 2);
+    assert_eq!(read(&exchange).send().await.unwrap().attempt_count(), 2);
     sole_request(&venue);
 
     let leaky = SafeText::new(&Verbatim, SECRET);

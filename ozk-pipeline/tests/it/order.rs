@@ -10,7 +10,12 @@ async fn each_attempt_pays_and_is_signed_afresh() {
     let exchange = limited(&venue, [Bucket::new("weight", 100, secs(60))]);
     venue.script(ACCOUNT, [Fault::status(503), Fault::status(503)]);
     assert_eq!(
-        read(&exchange).weight(5).send().await.unwrap().attempts(),
+        read(&exchange)
+            .weight(5)
+            .send()
+            .await
+            .unwrap()
+            .attempt_count(),
         3
     );
     assert_eq!(used(&exchange, "weight"), 15);
@@ -73,7 +78,7 @@ async fn a_pause_that_begins_while_connecting_holds_the_request_back() {
         .pause(&Pause::all().lasting(secs(15)))
         .unwrap();
 
-    assert_eq!(placed.await.unwrap().unwrap().attempts(), 1);
+    assert_eq!(placed.await.unwrap().unwrap().attempt_count(), 1);
     assert!(sole_request(&venue).arrived() >= started + secs(16));
     assert_eq!(used(&exchange, "weight"), 1);
 }

@@ -156,7 +156,7 @@ fn with_stale(venue: &Exchange, dead: u32) -> (Pipeline, Arc<Stale>) {
 async fn a_request_handed_back_is_signed_again_within_its_attempt() {
     let venue = venue();
     let (exchange, _) = with_stale(&venue, 7);
-    assert_eq!(order(&exchange).send().await.unwrap().attempts(), 1);
+    assert_eq!(order(&exchange).send().await.unwrap().attempt_count(), 1);
     assert_eq!((venue.orders().len(), used(&exchange, "weight")), (1, 1));
 }
 

@@ -196,7 +196,7 @@ async fn a_pause_of_the_order_bucket_spares_cancels_and_a_misspelt_one_stops_all
     for (bucket, others_pass) in [("orders", true), ("odrers", false)] {
         let venue = venue();
         let classifier = move |reply: &Reply<'_>| {
-            Verdict::of_status(reply.status()).pause(Pause::buckets([bucket]).lasting(secs(90)))
+            Verdict::from_status(reply.status()).pause(Pause::buckets([bucket]).lasting(secs(90)))
         };
         let limiter = Limiter::new([Bucket::new("orders", 10, secs(10)).named_only()]).unwrap();
         let exchange = builder(&venue)

@@ -160,7 +160,7 @@ async fn the_pipeline_is_a_tower_service() {
     })
     .await
     .unwrap();
-    assert_eq!(service.call(request).await.unwrap().attempts(), 2);
+    assert_eq!(service.call(request).await.unwrap().attempt_count(), 2);
 }
 
 #[tokio::test(start_paused = true)]

@@ -94,7 +94,10 @@ async fn the_failed_reply_that_comes_back_is_the_last() {
     let exchange = pipeline(&venue);
     let response = read(&exchange).send_raw().await.unwrap();
     assert_eq!(
-        (response.headers()["x-id"].as_bytes(), response.attempts()),
+        (
+            response.headers()["x-id"].as_bytes(),
+            response.attempt_count()
+        ),
         (&b"3"[..], 3)
     );
     assert_eq!(
@@ -164,6 +167,9 @@ async fn a_failed_reply_speaks_for_the_whole_call() {
     );
     // The third attempt finds no quota, so the second one's reply is the last.
     let response = read(&exchange).send_raw().await.unwrap();
-    assert_eq!((response.status().as_u16(), response.attempts()), (429, 3));
+    assert_eq!(
+        (response.status().as_u16(), response.attempt_count()),
+        (429, 3)
+    );
     assert_eq!(response.error().unwrap().outcome(), Outcome::Unknown);
 }

@@ -100,7 +100,10 @@ async fn a_hedge_is_paid_for_and_signed_afresh() {
         .send()
         .await
         .unwrap();
-    assert_eq!((response.attempts(), started.elapsed()), (2, millis(50)));
+    assert_eq!(
+        (response.attempt_count(), started.elapsed()),
+        (2, millis(50))
+    );
     assert_eq!(
         (
             used(&exchange, "weight"),
@@ -138,7 +141,10 @@ async fn nothing_is_hedged_without_idempotency_spare_quota_and_budget() {
             .send()
             .await
             .unwrap();
-        assert_eq!((response.attempts(), used(&exchange, "weight")), (1, 2));
+        assert_eq!(
+            (response.attempt_count(), used(&exchange, "weight")),
+            (1, 2)
+        );
         sole_request(&venue);
     }
 }

@@ -20,7 +20,7 @@ fn only_safe_methods_are_idempotent_by_default() {
     ] {
         for name in methods {
             assert_eq!(
-                Idempotency::of_method(&name.parse::<Method>().unwrap()),
+                Idempotency::from_method(&name.parse::<Method>().unwrap()),
                 expected,
                 "{name}"
             );

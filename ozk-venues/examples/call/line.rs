@@ -12,7 +12,7 @@ pub(crate) fn describe(result: &Result<Response>) -> String {
     if let Ok(response) = result {
         line.insert("status".into(), response.status().as_u16().into());
         line.insert("body".into(), response.masked_text().into());
-        line.insert("attempts".into(), response.attempts().into());
+        line.insert("attempts".into(), response.attempt_count().into());
     }
     let members = Value::Object(line).to_string();
     format!(r#"{{"ok":{},{}"#, failure(result).is_none(), &members[1..])

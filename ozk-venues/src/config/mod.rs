@@ -88,20 +88,20 @@ impl Config {
 
     /// The pipeline, with all that any preset brings. It connects to nothing.
     pub fn build(self) -> Result<Pipeline> {
-        self.into_pipeline()?.build()
+        self.into_pipeline_builder()?.build()
     }
 
     /// Goes on in code, as with a hook or a classifier. What is set there wins over the file.
-    pub fn into_pipeline(self) -> Result<PipelineBuilder> {
+    pub fn into_pipeline_builder(self) -> Result<PipelineBuilder> {
         match self.builder {
-            Builder::Venue(venue) => venue.into_pipeline(),
+            Builder::Venue(venue) => venue.into_pipeline_builder(),
             Builder::Plain(pipeline) => Ok(*pipeline),
         }
     }
 
     /// Goes on towards a [`Venue`](crate::Venue), which also has the clock and the settler.
     /// An error if the file names no `venue`.
-    pub fn into_venue(self) -> Result<VenueBuilder> {
+    pub fn into_venue_builder(self) -> Result<VenueBuilder> {
         match self.builder {
             Builder::Venue(venue) => Ok(*venue),
             Builder::Plain(_) => Err(Error::invalid_option("venue", "is not in the config file")),

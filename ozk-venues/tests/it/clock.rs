@@ -176,7 +176,7 @@ async fn refused_stamps_cause_one_sync_and_no_order_is_resent() {
         );
         assert!(error.is_transient());
     }
-    assert_eq!(read.unwrap().attempts(), 2);
+    assert_eq!(read.unwrap().attempt_count(), 2);
     assert_eq!(requests_to(&exchange, "/fapi/v1/order").len(), 50);
     order(venue, "b").send().await.unwrap();
     assert_eq!(syncs(&exchange), 2);
@@ -226,7 +226,10 @@ async fn hours_without_a_sync_do_not_age_a_cancel_out_of_its_window() {
     order(&venue, "a1").send().await.unwrap();
     exchange.script_with(|request| (request.path() == TIME).then(|| Fault::status(503)));
     sleep(secs(5 * 3600)).await;
-    assert_eq!(cancel(&venue, "a1").send().await.unwrap().attempts(), 1);
+    assert_eq!(
+        cancel(&venue, "a1").send().await.unwrap().attempt_count(),
+        1
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -49,7 +49,10 @@ async fn a_rate_limit_pauses_every_caller_and_the_read_is_retried() {
         };
         let (first, second) = tokio::join!(read(&venue).send(), second);
         assert_eq!(
-            (first.unwrap().attempts(), second.unwrap().attempts()),
+            (
+                first.unwrap().attempt_count(),
+                second.unwrap().attempt_count()
+            ),
             (2, 1),
             "{preset}"
         );
@@ -112,7 +115,11 @@ async fn reads_are_retried_whatever_their_method() {
     for preset in VENUES {
         let (exchange, venue) = open(preset);
         exchange.script(paths(preset).read, [Fault::lost_reply()]);
-        assert_eq!(read(&venue).send().await.unwrap().attempts(), 2, "{preset}");
+        assert_eq!(
+            read(&venue).send().await.unwrap().attempt_count(),
+            2,
+            "{preset}"
+        );
     }
 }
 

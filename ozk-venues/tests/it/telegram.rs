@@ -40,7 +40,10 @@ async fn it_waits_as_the_body_says_repeats_no_message_and_hides_the_token() {
     let bot = example::bot(&server.url(), TOKEN).unwrap();
 
     assert_eq!(
-        example::send_message(&bot, "one").await.unwrap().attempts(),
+        example::send_message(&bot, "one")
+            .await
+            .unwrap()
+            .attempt_count(),
         2
     );
     let lost = example::send_message(&bot, "two").await.unwrap_err();

@@ -246,7 +246,7 @@ impl<'a> Caller<'a> {
             self.world.notebook.open().misdelivered.insert(tag);
         }
         self.inspect(&response)?;
-        Ok(response.attempts() as usize)
+        Ok(response.attempt_count() as usize)
     }
 
     fn inspect(&self, response: &Response) -> Result<()> {

@@ -122,7 +122,7 @@ fn a_classifier_that_calls_every_failure_refused() {
     let plant = InPipeline(|builder, _| {
         builder.classifier(|reply: &Reply<'_>| match reply.status().as_u16() {
             500.. => Verdict::failure(Category::Unavailable, Outcome::Refused),
-            _ => Verdict::of_status(reply.status()),
+            _ => Verdict::from_status(reply.status()),
         })
     });
     assert_caught(Check::FalseOutcome, "was executed:", plant);
@@ -222,7 +222,7 @@ fn a_classifier_that_never_pauses() {
     let plant = InPipeline(|builder, _| {
         builder.classifier(|reply: &Reply<'_>| match reply.status().as_u16() {
             418 | 429 => Verdict::failure(Category::Unavailable, Outcome::Refused),
-            _ => Verdict::of_status(reply.status()),
+            _ => Verdict::from_status(reply.status()),
         })
     });
     assert_caught(Check::IgnoredPause, "", plant);

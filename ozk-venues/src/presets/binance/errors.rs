@@ -59,9 +59,9 @@ pub(super) fn classify(binance: Binance, reply: &Reply<'_>, time: &ServerTime<'_
             meaning::blocked(Category::RateLimited, FIREWALL_PAUSE)
         }
         None if status == StatusCode::TOO_MANY_REQUESTS => {
-            Verdict::of_status(status).pause(out_of_weight(time))
+            Verdict::from_status(status).pause(out_of_weight(time))
         }
-        None => Verdict::of_status(status),
+        None => Verdict::from_status(status),
     };
     if let Some(object) = Object::parse(body) {
         verdict_on(failure_in(&object))

@@ -54,7 +54,7 @@ pub(super) fn classify(reply: &Reply<'_>, time: &ServerTime<'_>) -> Verdict {
         let is_export = reply.call().path() == "/0/private/RetrieveExport";
         return match status {
             StatusCode::FORBIDDEN => meaning::blocked(Category::Forbidden, FIREWALL_PAUSE),
-            _ if is_export => Verdict::of_status(status),
+            _ if is_export => Verdict::from_status(status),
             _ => meaning::foreign(status),
         };
     };

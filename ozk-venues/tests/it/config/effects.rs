@@ -172,11 +172,11 @@ async fn code_goes_on_from_the_file_with_or_without_a_preset() {
         exchange.script(TIME, [Fault::status(404)]);
         let config = parse([BASE, venue].concat()).unwrap();
         let lenient = |_: &ozk_venues::Reply<'_>| Verdict::success();
-        let builder = config.into_pipeline().unwrap().classifier(lenient);
+        let builder = config.into_pipeline_builder().unwrap().classifier(lenient);
         let pipeline = builder.connector(exchange.connector()).build().unwrap();
         let response = pipeline.get(TIME).send().await.unwrap();
         assert_eq!(response.status(), 404);
-        let as_venue = parse([BASE, venue].concat()).unwrap().into_venue();
+        let as_venue = parse([BASE, venue].concat()).unwrap().into_venue_builder();
         assert_eq!(as_venue.is_ok(), !venue.is_empty());
     }
 }
@@ -218,7 +218,7 @@ fn a_masker_set_in_code_learns_the_secrets_and_names_of_the_file() {
         masking.sensitive_names = 'iban'";
     let builder = parse([BASE, file].concat())
         .unwrap()
-        .into_pipeline()
+        .into_pipeline_builder()
         .unwrap();
     let masker = ozk_venues::Masker::new();
     builder.masker(masker.clone()).build().unwrap();

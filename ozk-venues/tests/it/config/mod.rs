@@ -31,7 +31,7 @@ fn parse(file: impl AsRef<[u8]>) -> Result<Config> {
 }
 
 fn connect(config: Config, exchange: &Exchange) -> Pipeline {
-    let builder = config.into_pipeline().unwrap();
+    let builder = config.into_pipeline_builder().unwrap();
     builder.connector(exchange.connector()).build().unwrap()
 }
 

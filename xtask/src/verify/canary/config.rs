@@ -81,7 +81,7 @@ fn check_file(file: &[u8], read: impl Fn(Source<'_>) -> io::Result<Vec<u8>>) -> 
             .extend(secret.map(|secret| (format!("{source:?}"), secret)));
         Ok(bytes)
     })?;
-    let builder = config.into_pipeline()?;
+    let builder = config.into_pipeline_builder()?;
     let can_sign = builder.clone().build()?.signer().is_some();
 
     let mut canary = Canary::new(builder).request(|peer| peer.get(PATH));

@@ -29,7 +29,7 @@ fn check_one(preset: Preset) -> Result<()> {
     let venue = builder().build()?;
     is_clean(&format!("{:?} {venue:?} {:?}", builder(), venue.settler()))?;
 
-    let canary = Canary::new(builder().into_pipeline()?).request(move |venue| {
+    let canary = Canary::new(builder().into_pipeline_builder()?).request(move |venue| {
         let order = venue.post("/0/private/order").signed();
         match preset.param_style() {
             ParamStyle::Json => order.json(&json!({ "side": "BUY" })),
