@@ -134,6 +134,13 @@ fn an_added_name_is_whole_caseless_and_shared_by_clones() {
 }
 
 #[test]
+fn a_name_with_no_ascii_letter_counts_at_the_end_of_a_path() {
+    let masker = Masker::new();
+    masker.add_sensitive_name("密碼").unwrap();
+    assert_eq!(masker.form("用戶.密碼=1&用戶=2"), "用戶.密碼=****&用戶=2");
+}
+
+#[test]
 fn added_names_are_bounded() {
     let masker = Masker::builder()
         .built_in_names(BuiltInNames::None)

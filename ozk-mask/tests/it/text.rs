@@ -33,6 +33,8 @@ fn fields() {
         "token= side=BUY",
         "token= «abc» side=BUY",
         "token = «abc==»",
+        "token=«abc==» pin=«a=b» x",
+        "keys=«[1]»,2 {keys=«[1]»}3",
         "token=«abc»\r\nside=BUY\ttoken=«x»\ty",
         "request{token=«abc»}: done (pin=«1») [otp=«2»]",
         "run --pin=«1» user.pin=«2» user[pin]=«3» pin[0]=«4» [pin=«5»",

@@ -113,6 +113,24 @@ fn whole_lines_pass_at_once_and_any_bytes_survive() {
 }
 
 #[test]
+fn a_short_block_passes_as_soon_as_it_closes() {
+    let sink = Sink::default();
+    let mut writer = Masker::new().writer(sink.clone());
+    let block = format!("keys: [\n{}", "  1,\n".repeat(100));
+    writer.write_all(block.as_bytes()).unwrap();
+    writer.write_all(b"]\n").unwrap();
+    assert_eq!(sink.text(), "keys: ****\n");
+}
+
+#[test]
+fn an_endless_line_is_not_held() {
+    let line = vec![b' '; 8 * MIB];
+    let mut writer = Masker::new().writer(io::sink());
+    let peak = allocation_counter::measure(|| writer.write_all(&line).unwrap()).bytes_max;
+    assert!(peak < 5 * MIB as u64, "{peak}");
+}
+
+#[test]
 fn the_lines_after_a_long_block_are_soon_passed_on() {
     let sink = Sink::default();
     let mut writer = Masker::new().writer(sink.clone());
