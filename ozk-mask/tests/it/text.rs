@@ -45,6 +45,7 @@ fn fields() {
         "GET /x?seed=«1» 200 OK",
         "'pin' => '«1»', 'a' => 'b'",
         "<p>token=«abc»</p>",
+        r#"<p title="token=«YQ==»">a</p><p title="b">"#,
         "said 'token=«abc»'",
         "invalid token: «abc» at noon",
     ]);
