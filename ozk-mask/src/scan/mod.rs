@@ -45,6 +45,17 @@ fn skip_colours(text: &[u8], mut at: usize) -> usize {
     at
 }
 
+/// Skips any mix of gaps and ANSI colour codes.
+fn skip_padding(text: &[u8], mut at: usize, is_gap: impl Fn(u8) -> bool) -> usize {
+    loop {
+        let after_gap = skip(text, at, &is_gap);
+        at = skip_colours(text, after_gap);
+        if at == after_gap {
+            return at;
+        }
+    }
+}
+
 /// The start of the ANSI colour codes that end at `end`.
 fn skip_colours_back(text: &[u8], mut end: usize) -> usize {
     while text[..end].ends_with(b"m") {

@@ -4,7 +4,7 @@ use ozk_core::code;
 
 use super::name::{Name, Quoting, is_name_byte};
 use super::value::{self, Reach, Shape};
-use super::{is_blank, is_quote, skip, skip_back, skip_colours, url};
+use super::{is_blank, is_quote, skip, skip_back, skip_colours, skip_padding, url};
 use crate::finding::{Cover, Finding, mark};
 use crate::names::{Names, contains_any};
 
@@ -79,13 +79,13 @@ impl Scan<'_> {
         let arrow = text[separator..].starts_with(b"=> ");
         let after = skip_colours(text, separator + 1 + usize::from(arrow));
         if name.quoting != Quoting::Bare {
-            let start = skip(text, after, |byte| byte.is_ascii_whitespace());
+            let start = skip_padding(text, after, |byte| byte.is_ascii_whitespace());
             if start == text.len() {
                 self.ending = Ending::Open;
             }
             return Some(start);
         }
-        let start = skip_colours(text, skip(text, after, is_blank));
+        let start = skip_padding(text, after, is_blank);
         // In `token= side=BUY` the token is empty.
         let spaced = start > after && text[separator] == b'=' && !is_blank(text[separator - 1]);
         let next_field = || text.get(skip(text, start, is_name_byte)) == Some(&b'=');

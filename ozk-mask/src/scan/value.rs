@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::name::is_name_byte;
-use super::{ESC, is_blank, is_quote, skip, skip_back};
+use super::{ESC, is_blank, is_quote, skip, skip_back, skip_colours};
 
 /// How far a value without quotes or brackets runs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -182,6 +182,11 @@ fn block(text: &[u8], start: usize) -> Value {
             }
             b'}' | b']' | b')' => depth -= 1,
             b'\n' if text.get(at + 1).is_some_and(|&next| starts_record(next)) => break,
+            // A colour code's bracket opens nothing.
+            ESC => {
+                at = skip_colours(text, at).max(at + 1);
+                continue;
+            }
             b'"' | b'\'' | b'\\' => {
                 at = match string(text, at) {
                     Some(inner) => inner.after(text),

@@ -63,9 +63,13 @@ fn a_neighbour_outside_ascii_does_not_hide_a_name() {
 #[test]
 fn colour_codes_neither_hide_a_name_nor_get_masked() {
     check(&[
+        "a pin: \x1b[1m   \x1b[32m «1234»\x1b[0m b",
+        "a pin= \x1b[1m  «1234»\x1b[0m b",
+        "\"pin\"\x1b[0m\x1b[1m:\x1b[0m \x1b[32m\"«1234»\"\x1b[0m",
         "\x1b[3mpin\x1b[0m\x1b[2m=\x1b[0m«1234» \x1b[3mside\x1b[0m\x1b[2m=\x1b[0mBUY",
         "\x1b[1;38;5mpin\x1b[0m=\x1b[32m\"«12»\"\x1b[0m",
         "pin: \x1b[1m«1234»\x1b[0m",
+        "keys: \x1b[1m«[\x1b[32m\"a\"\x1b[0m,\x1b 2\x1b[1m]»\x1b[0m side: BUY",
         "\x1b=\x1b: pin=«1»",
         "\x1b[2mapp::session\x1b[0m\x1b[2m:\x1b[0m started",
     ]);
