@@ -50,7 +50,7 @@ impl Response {
     #[cfg(feature = "json")]
     pub fn json<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T> {
         serde_json::from_slice(&self.body).map_err(|error| {
-            let cause = format_args!(
+            let cause = format!(
                 "the body is not the JSON asked for: {}",
                 without_values(&error)
             );

@@ -38,7 +38,7 @@ impl UsageHeader {
             ));
         }
         if limiter.bucket(&self.bucket).is_none() {
-            let cause = format_args!("`usage_header` names `{}`, which is no bucket", self.bucket);
+            let cause = format!("`usage_header` names `{}`, which is no bucket", self.bucket);
             let cause = SafeText::new(&Verbatim, cause);
             return Err(Error::new(
                 code::INVALID_OPTION,

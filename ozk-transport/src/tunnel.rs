@@ -63,7 +63,7 @@ async fn connect(socket: Socket, login: Option<&Login>, target: &Address) -> Res
         status if status.is_success() => Ok(parts.map_err(no_tunnel)?.io.into_inner()),
         StatusCode::UNAUTHORIZED | StatusCode::PROXY_AUTHENTICATION_REQUIRED => Err(bad_login()),
         status => {
-            let message = format_args!("the proxy answered {} to CONNECT", status.as_u16());
+            let message = format!("the proxy answered {} to CONNECT", status.as_u16());
             Err(failure::network(SafeText::new(&Verbatim, message)))
         }
     }

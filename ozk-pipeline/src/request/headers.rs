@@ -19,7 +19,7 @@ pub(crate) fn parse_header(
         .try_into()
         .map_err(|_| invalid_request("a header's name is not valid"))?;
     let value = value.try_into().map_err(|_| {
-        let cause = format_args!("the value of header `{name}` holds a control character");
+        let cause = format!("the value of header `{name}` holds a control character");
         invalid_request(SafeText::new(&Verbatim, cause))
     })?;
     Ok((name, value))

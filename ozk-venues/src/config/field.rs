@@ -24,7 +24,7 @@ pub(super) struct Field<'a> {
 impl<'a> Field<'a> {
     /// The error for breaking a rule such as "must be a number".
     pub(super) fn error(&self, rule: impl fmt::Display) -> Error {
-        let cause = format_args!("`{}` {rule}", self.name);
+        let cause = format!("`{}` {rule}", self.name);
         self.document.error(self.value.span().start, cause)
     }
 

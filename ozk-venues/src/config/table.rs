@@ -175,7 +175,7 @@ impl<'a> Table<'a> {
             Some(nearest) => format!("did you mean `{nearest}`?"),
             None => format!("the keys are {}", words::list(self.known)),
         };
-        let cause = format_args!("{what}{place}; {advice}");
+        let cause = format!("{what}{place}; {advice}");
         self.whole.document.error(typed.span().start, cause)
     }
 }
