@@ -66,7 +66,7 @@ impl Scan<'_> {
             Shape::Bare if !text[value.range.clone()].contains(&b' ') => cover,
             Shape::Bare | Shape::Block | Shape::OpenBlock => Cover::All,
         };
-        if value.shape == Shape::OpenBlock {
+        if value.shape == Shape::OpenBlock || value::is_yet_to_come(text, start) {
             self.ending = Ending::Open;
         }
         let end = value.range.end;
@@ -74,16 +74,12 @@ impl Scan<'_> {
         Some(end)
     }
 
-    fn value_start(&mut self, name: &Name<'_>, separator: usize) -> Option<usize> {
+    fn value_start(&self, name: &Name<'_>, separator: usize) -> Option<usize> {
         let text = self.text;
         let arrow = text[separator..].starts_with(b"=> ");
         let after = skip_colours(text, separator + 1 + usize::from(arrow));
         if name.quoting != Quoting::Bare {
-            let start = skip_padding(text, after, |byte| byte.is_ascii_whitespace());
-            if start == text.len() {
-                self.ending = Ending::Open;
-            }
-            return Some(start);
+            return Some(skip_padding(text, after, |byte| byte.is_ascii_whitespace()));
         }
         let start = skip_padding(text, after, is_blank);
         // In `token= side=BUY` the token is empty.

@@ -86,6 +86,11 @@ pub(super) fn read(text: &[u8], start: usize, reach: Reach) -> Value {
     }
 }
 
+/// Whether the text ends before the value at `start` does more than open its wrappers.
+pub(super) fn is_yet_to_come(text: &[u8], start: usize) -> bool {
+    skip_wrappers(text, start) == text.len()
+}
+
 impl Reach {
     /// A scheme's credential is one word, unless it is a list such as `token="a", b="c"`.
     fn of_credential(self, text: &[u8], at: usize) -> Self {

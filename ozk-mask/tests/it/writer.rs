@@ -113,6 +113,15 @@ fn whole_lines_pass_at_once_and_any_bytes_survive() {
 }
 
 #[test]
+fn wrappers_are_held_until_their_string_comes() {
+    for wrappers in ["Some(\n", "Some(\nOk(\n", "Some(\r\nString(\r\n\r\n"] {
+        let text = format!("pin={wrappers}\"1234\"\nnext\n");
+        let expected = format!("pin={wrappers}\"****\"\nnext\n");
+        assert_eq!(written(&Masker::new(), &text, 1), expected);
+    }
+}
+
+#[test]
 fn a_short_block_passes_as_soon_as_it_closes() {
     let sink = Sink::default();
     let mut writer = Masker::new().writer(sink.clone());
