@@ -234,29 +234,34 @@ impl RequestBuilder {
 impl RequestBuilder {
     /// Sends the request. A reply that the classifier does not judge a success is an error.
     pub async fn send(mut self) -> Result<Response> {
-        self.finish().map_err(|error| self.call.refuse(error))?;
+        self.finish()?;
         run::call(&mut self.call, &self.cancel, Reading::Whole).await
     }
 
     /// Like [`send`](Self::send), but a failed reply comes back whole, with its
     /// [`error`](Response::error) beside it. Only a call that ends with no reply is an `Err`.
     pub async fn send_raw(mut self) -> Result<Response> {
-        self.finish().map_err(|error| self.call.refuse(error))?;
+        self.finish()?;
         run::call(&mut self.call, &self.cancel, Reading::EvenFailed).await
     }
 
     /// Like [`send`](Self::send), but the body of a 2xx reply is left to be read in pieces,
     /// with no limit on its size. The overall timeout and the cancel signal still hold.
     pub async fn send_streaming(mut self) -> Result<StreamingResponse> {
-        self.finish().map_err(|error| self.call.refuse(error))?;
+        self.finish()?;
         let head = run::call(&mut self.call, &self.cancel, Reading::Streamed).await?;
         Ok(StreamingResponse::new(head, self.cancel))
     }
 
     fn finish(&mut self) -> Result<()> {
-        if let Some(error) = self.mistake.take() {
-            return Err(error);
-        }
+        let finished = match self.mistake.take() {
+            Some(mistake) => Err(mistake),
+            None => self.adopt_typed_query(),
+        };
+        finished.map_err(|error| self.call.refuse(error))
+    }
+
+    fn adopt_typed_query(&mut self) -> Result<()> {
         if let Some(query) = self.typed_query.take().filter(|query| !query.is_empty()) {
             self.call.params.check()?;
             if !self.call.params.is_empty() {
